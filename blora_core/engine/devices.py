@@ -1,0 +1,70 @@
+"""Which devices this machine has, and how to fit SDXL into one."""
+
+import sys
+from dataclasses import dataclass
+
+import psutil
+import torch
+
+from ..base import MINI, SDXL
+from ..value import InputError
+
+GIB = 2**30
+
+
+def local_devices() -> list[str]:
+    if torch.cuda.is_available():
+        return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    return ["mps" if torch.backends.mps.is_available() else "cpu"]
+
+
+def find_device(choice: str | None) -> str:
+    """The full name of the device that `--device` means."""
+    devices = local_devices()
+    name = "cuda:0" if choice == "cuda" else choice or devices[0]
+    if name not in (offered := dict.fromkeys([*devices, "cpu"])):
+        raise InputError(f"The device {choice} is not available. This machine has: {', '.join(offered)}.")
+    return name
+
+
+def default_model(device: str) -> str:
+    large_mac = device == "mps" and psutil.virtual_memory().total >= 24 * GIB
+    return SDXL if device.startswith("cuda") or large_mac else MINI
+
+
+def device_name(device: str) -> str:
+    return torch.cuda.get_device_name(device) if device.startswith("cuda") else device
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to trade for memory. Only `tight` alters results, by decoding in tiles."""
+
+    text_aside: bool = False  # The text encoders stay in host memory and visit layer by layer.
+    checkpointing: bool = False
+    tight: bool = False  # Adapters, spare weights and the VAE's encoder stay on the host; decoding is tiled.
+    graphs: bool = False
+
+
+def plan_for(free: int, *, fast: bool) -> Plan:
+    """The plan for so many free bytes. docs/performance.md has the sums behind the thresholds."""
+    return Plan(
+        text_aside=free < 18 * GIB,
+        checkpointing=free < 11 * GIB,
+        tight=free < 11 * GIB,
+        graphs=fast and free >= 14 * GIB,
+    )
+
+
+def choose_plan(device: torch.device, *, fast: bool) -> Plan:
+    if device.type == "cuda":
+        free, total = torch.cuda.mem_get_info(device)
+        return plan_for(min(free, int(total * torch.cuda.get_per_process_memory_fraction(device))), fast=fast)
+    if device.type == "mps":  # Its memory is the host's, so nothing is gained by moving things aside.
+        return Plan(checkpointing=torch.mps.recommended_max_memory() < 20 * GIB)
+    return Plan()
+
+
+if __name__ == "__main__":  # How the server, which never imports torch, learns what to start.
+    found = list(map(find_device, sys.argv[1:])) or local_devices()
+    print(default_model(found[0]), *found)

@@ -1,0 +1,67 @@
+"""From a hub id, a folder or a checkpoint file to a `Model`."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import diffusers
+import torch
+import transformers
+
+from ..base import SDXL, SDXL_TEXT_WIDTH, Base
+from ..value import InputError, one_line
+from .devices import choose_plan
+from .model import Model
+
+FP16_VAE = "madebyollin/sdxl-vae-fp16-fix"  # SDXL's own overflows in float16, and gives black pictures.
+
+
+def load_model(base: Base, device_name: str, *, fast: bool = False, dtype: torch.dtype | None = None) -> Model:
+    device = torch.device(device_name)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    # 16 bits pay only at full size, and float16 is what the paper uses and every card has.
+    half = device.type != "cpu" and base.text_width == SDXL_TEXT_WIDTH
+    dtype = dtype or (torch.float16 if half else torch.float32)
+    plan = choose_plan(device, fast=fast)
+    for library in (diffusers, transformers):
+        library.utils.logging.set_verbosity(logging.ERROR)
+        library.utils.logging.disable_progress_bar()
+    try:
+        pipe = _pipeline(base.source, dtype)
+        decoder = _vae(FP16_VAE) if base.source == SDXL and dtype == torch.float16 else None
+    except Exception as error:  # The hub, diffusers and safetensors each have their own.
+        raise InputError(f"The model {base.model.name} could not be downloaded or loaded: {one_line(error)}") from error
+    if len(pipe.unet.up_blocks) != 3 or pipe.unet.config.in_channels != pipe.vae.config.latent_channels:
+        raise InputError(f"{base.model.name} has the wrong architecture: it is not an SDXL text-to-image model.")
+    return Model(pipe, device, plan, decoder)
+
+
+def _pipeline(source: str, dtype: torch.dtype) -> Any:
+    pipeline = diffusers.StableDiffusionXLPipeline
+    if Path(source).is_file():
+        vae = diffusers.AutoencoderKL.from_single_file(source, config=SDXL, subfolder="vae", dtype=torch.float32)
+        return pipeline.from_single_file(source, vae=vae, dtype=dtype, add_watermarker=False)
+    folder = Path(source) if Path(source).is_dir() else _download(source)
+    # The paper encodes with SDXL's float32 VAE, which the 16-bit download holds only rounded.
+    vae = {"vae": _vae(SDXL, subfolder="vae")} if source == SDXL else {}
+    return pipeline.from_pretrained(
+        folder,
+        variant="fp16" if any(folder.glob("unet/*.fp16*.safetensors")) else None,
+        dtype={"vae": torch.float32, "default": dtype},
+        use_safetensors=True,
+        add_watermarker=False,
+        **vae,
+    )
+
+
+def _download(repository: str) -> Path:
+    download = diffusers.StableDiffusionXLPipeline.download
+    try:
+        return Path(download(repository, variant="fp16", use_safetensors=True))
+    except ValueError:  # It has no 16-bit files.
+        return Path(download(repository, use_safetensors=True))
+
+
+def _vae(repository: str, **options: str) -> Any:
+    return diffusers.AutoencoderKL.from_pretrained(repository, dtype=torch.float32, use_safetensors=True, **options)

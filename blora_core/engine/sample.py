@@ -1,0 +1,105 @@
+"""Drawing a recipe: add its adapter halves to the UNet, and denoise."""
+
+from collections import defaultdict
+from collections.abc import Generator, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from diffusers import DDIMScheduler, DPMSolverMultistepScheduler, EulerDiscreteScheduler
+from torch import Tensor, nn
+
+from ..adapter import Adapter
+from ..blocks import Block, block_of
+from ..recipe import Recipe
+from ..value import InputError
+from .model import Encoded, Model
+from .patch import Term, merged, prompts_by_block
+
+Factors = dict[Block, dict[nn.Linear, tuple[Tensor, Tensor]]]
+
+_SCHEDULERS: dict[str, Any] = {
+    "euler": EulerDiscreteScheduler.from_config,
+    "dpm++": partial(DPMSolverMultistepScheduler.from_config, use_karras_sigmas=True),
+    "ddim": partial(DDIMScheduler.from_config, clip_sample=False),
+}
+
+
+class Frame(NamedTuple):
+    done: int
+    latents: Tensor
+    clean: Tensor  # The UNet's guess at the finished latents, for previews.
+
+
+def place(model: Model, adapter: Adapter, name: str) -> Factors:
+    """An adapter's factors by block and layer, ready to be mixed."""
+    factors: Factors = defaultdict(dict)
+    for module, (down, up) in adapter.pairs.items():
+        layer, block = model.targets.get(module), block_of(module)
+        if layer is None or block is None or layer.weight.shape != (len(up), down.shape[1]):
+            raise InputError(f"{name} was made for another architecture: its shapes do not fit this model.")
+        factors[block][layer] = torch.from_numpy(down).to(model.store), torch.from_numpy(up).to(model.store)
+    return dict(factors)
+
+
+def mix(recipe: Recipe, adapters: Mapping[str, Factors]) -> dict[nn.Linear, list[Term]]:
+    terms = defaultdict(list)
+    for adapter, block, weight in recipe.halves:
+        if block not in adapters[adapter]:
+            name = next(part.name for part in recipe.ingredients if part.adapter == adapter)
+            raise InputError(f"{name} has no weights for block {block}.")
+        for layer, (down, up) in adapters[adapter][block].items():
+            terms[layer].append(Term(weight, down, up))
+    return terms
+
+
+def starting_noise(model: Model, recipe: Recipe) -> Tensor:
+    width, height = (side // model.vae.factor for side in recipe.size)
+    generator = torch.Generator("cpu").manual_seed(recipe.seed)
+    return torch.randn(1, model.unet.config.in_channels, height, width, generator=generator)
+
+
+def sample(
+    model: Model, recipe: Recipe, adapters: Mapping[str, Factors], noise: Tensor | None = None
+) -> Generator[Frame, None, None]:
+    """Denoise step by step. The UNet holds the mix until this ends or is closed."""
+    sampling, conditioning = recipe.sampling, _conditioning(model, recipe)
+    scheduler = _SCHEDULERS[sampling.sampler](model.pipe.scheduler.config)
+    scheduler.set_timesteps(sampling.steps)
+    latents = (starting_noise(model, recipe) if noise is None else noise).to(model.device) * scheduler.init_noise_sigma
+    on_device = scheduler.timesteps.float().to(model.device)
+    with merged(mix(recipe, adapters), model.store):
+        for index, timestep in enumerate(scheduler.timesteps):
+            noisy = scheduler.scale_model_input(latents, timestep)
+            (rows,) = model.graphs.run("sample", partial(_predict, model), noisy, on_device[index], *conditioning)
+            prediction = rows[:1] + sampling.guidance * (rows[1:] - rows[:1]) if len(rows) > 1 else rows
+            latents = scheduler.step(prediction, timestep, latents).prev_sample
+            if index + 1 == len(on_device) and not latents.isfinite().all():
+                raise InputError("The picture became non-finite (NaN). Try lower strengths or less guidance.")
+            yield Frame(index + 1, latents, _clean(model, noisy, prediction, int(timestep)))
+
+
+def _conditioning(model: Model, recipe: Recipe) -> tuple[Tensor, Tensor, Tensor]:
+    """Text states (8 blocks, rows, 77, width), pooled text and size. Under guidance, row 0 is the unconditional one."""
+    states = torch.stack([model.encode_text(text).states for text in recipe.block_texts.values()])
+    main = model.encode_text(recipe.main_text)
+    pooled = main.pooled
+    if recipe.sampling.guidance > 1:
+        negative = Encoded(torch.zeros_like(main.states), torch.zeros_like(pooled))
+        if recipe.negative or not model.pipe.config.force_zeros_for_empty_prompt:
+            negative = model.encode_text(recipe.spelled(recipe.negative))
+        states, pooled = torch.cat([negative.states.expand_as(states), states], 1), torch.cat([negative.pooled, pooled])
+    return states, pooled, model.size_ids(recipe.size)
+
+
+def _predict(
+    model: Model, noisy: Tensor, timestep: Tensor, states: Tensor, pooled: Tensor, size: Tensor
+) -> tuple[Tensor]:
+    with prompts_by_block(model.unet, dict(zip(Block, states, strict=True))):
+        return (model.predict(noisy.repeat(len(pooled), 1, 1, 1), timestep, states[0], pooled, size),)
+
+
+def _clean(model: Model, noisy: Tensor, prediction: Tensor, timestep: int) -> Tensor:
+    share: Tensor = model.noising.alphas_cumprod[timestep]
+    signal, noise = share.sqrt(), (1 - share).sqrt()
+    return signal * noisy - noise * prediction if model.predicts_velocity else (noisy - noise * prediction) / signal

@@ -1,0 +1,134 @@
+"""B-LoRA's training (Frenkel et al., 2024): fit low-rank changes of a few blocks to one subject."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..adapter import Pair
+from ..blocks import block_of
+from ..settings import Training
+from ..value import InputError
+from .model import Model
+from .patch import adapted
+
+
+class Draw(NamedTuple):
+    """All that is random in a step."""
+
+    picture: int
+    posterior_noise: Tensor
+    noise: Tensor
+    timesteps: Tensor
+
+
+class Step(NamedTuple):
+    done: int
+    loss: float
+    gradient_norm: float  # Before clipping. Not finite when float16 overflowed and the update was skipped.
+
+
+class Trainer:
+    """Iterate to train. Between steps the UNet is untouched, so anything else may use it."""
+
+    def __init__(self, model: Model, pictures: Sequence[Image.Image], prompt: str, training: Training) -> None:
+        self.model, self.training, self.done = model, training, 0
+        self.text = model.encode_text(prompt)
+        self.posteriors = [[part.to(model.device) for part in model.vae.encode(picture)] for picture in pictures]
+        self.size_ids = [model.size_ids(picture.size) for picture in pictures]
+        self.layers = {name: layer for name, layer in model.targets.items() if block_of(name) in training.blocks}
+        # All 320 factors are views of one vector, so that casting, clipping and AdamW are one operation each.
+        self.weights = self._initial_weights().to(model.device).requires_grad_()
+        self.optimiser = torch.optim.AdamW(
+            [self.weights], lr=training.lr, weight_decay=1e-4, fused=model.device.type != "mps"
+        )
+        self.scaler = torch.amp.GradScaler(model.device.type, enabled=model.dtype == torch.float16)
+
+    def __iter__(self) -> Iterator[Step]:
+        while self.done < self.training.steps:
+            yield self.step(self.draw(self.done))
+
+    def draw(self, step: int) -> Draw:
+        """A function of the seed and the step alone, so that resuming needs no random state."""
+        epoch, place = divmod(step, len(self.posteriors))
+        picture = int(torch.randperm(len(self.posteriors), generator=self._generator("order", epoch))[place])
+        generator, shape = self._generator("step", step), (self.training.batch, *self.posteriors[picture][0].shape[1:])
+        return Draw(
+            picture,
+            torch.randn(shape, generator=generator),
+            torch.randn(shape, generator=generator),
+            torch.randint(len(self.model.noising), shape[:1], generator=generator),
+        )
+
+    def step(self, draw: Draw) -> Step:
+        model = self.model
+        posterior_noise, noise, timesteps = (part.to(model.device) for part in draw[1:])
+        mean, std = self.posteriors[draw.picture]
+        latents = (mean + std * posterior_noise) * model.vae.scale
+        noisy = model.noising.add_noise(latents, noise, timesteps)
+        target = model.noising.get_velocity(latents, noise, timesteps) if model.predicts_velocity else noise
+
+        scale = self.scaler.scale(torch.ones((), device=model.device))
+        inputs = (self.weights.detach(), scale, target, noisy, timesteps, *self.text, self.size_ids[draw.picture])
+        loss, self.weights.grad = model.graphs.run((self.training.blocks, self.training.rank), self._gradient, *inputs)
+        self.scaler.unscale_(self.optimiser)
+        norm = torch.nn.utils.clip_grad_norm_(self.weights, 1.0)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+
+        self.done += 1
+        step = Step(self.done, loss.item(), norm.item())
+        if not (math.isfinite(step.loss) and (math.isfinite(step.gradient_norm) or self.scaler.is_enabled())):
+            raise InputError(f"Training became non-finite (NaN) at step {step.done}. Try a lower learning rate.")
+        return step
+
+    def _gradient(self, weights: Tensor, scale: Tensor, target: Tensor, *unet_inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss, and its gradient times `scale`. Nothing here may read a value back to the host."""
+        weights = weights.detach().requires_grad_()
+        with adapted(dict(zip(self.layers.values(), self.factors(weights.to(self.model.dtype)), strict=True))):
+            loss = F.mse_loss(self.model.predict(*unet_inputs), target)
+            (gradient,) = torch.autograd.grad(loss * scale, weights)
+        return loss.detach(), gradient
+
+    def factors(self, weights: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Each layer's down (rank, in) and up (out, rank), as views of the vector."""
+        rank = self.training.rank
+        parts = weights.split([rank * width for m in self.layers.values() for width in (m.in_features, m.out_features)])
+        return [(down.view(rank, -1), up.view(-1, rank)) for down, up in zip(parts[::2], parts[1::2], strict=True)]
+
+    def pairs(self) -> dict[str, Pair]:
+        factors = zip(self.layers, self.factors(self.weights.detach().to("cpu", copy=True)), strict=True)
+        return {name: Pair(down.numpy(), up.numpy()) for name, (down, up) in factors}
+
+    def state(self) -> dict[str, Tensor]:
+        """A copy of all that `restore` needs to go on exactly from here."""
+        numbers = {f"scaler.{name}": value for name, value in self.scaler.state_dict().items()} | {"done": self.done}
+        tensors = {f"adam.{name}": value for name, value in self.optimiser.state[self.weights].items()}
+        tensors |= {"weights": self.weights.detach()} | {name: torch.tensor(value) for name, value in numbers.items()}
+        return {name: value.to("cpu", copy=True) for name, value in tensors.items()}
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        def section(prefix: str) -> dict[str, Tensor]:
+            return {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)}
+
+        self.weights.detach().copy_(state["weights"])
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": {0: section("adam.")}})
+        if scaler := section("scaler."):
+            self.scaler.load_state_dict({name: value.item() for name, value in scaler.items()})
+        self.done = int(state["done"])
+
+    def _initial_weights(self) -> Tensor:
+        rank, generator = self.training.rank, self._generator("start", 0)
+        weights = torch.zeros(rank * sum(layer.in_features + layer.out_features for layer in self.layers.values()))
+        for down, _ in self.factors(weights):
+            down.normal_(std=1 / rank, generator=generator)
+        return weights
+
+    def _generator(self, purpose: str, index: int) -> torch.Generator:
+        (seed,) = np.random.SeedSequence([self.training.seed, index, *purpose.encode()]).generate_state(1)
+        return torch.Generator().manual_seed(int(seed))

@@ -1,0 +1,35 @@
+"""Where the bundled files are, and how any file is written."""
+
+import os
+import secrets
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+_ROOT = Path(__file__).parent.parent
+
+
+def bundled(name: str) -> Path:
+    """The folder `assets` or `ui`. A wheel installs them with a prefix, to stay clear of other packages."""
+    installed = _ROOT / f"blora_{name}"
+    return installed if installed.is_dir() else _ROOT / name
+
+
+def import_ui(module: str) -> ModuleType:
+    return import_module(f"{bundled('ui').name}.{module}")
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """After a crash or on a full disk, the file is as it was or complete."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)

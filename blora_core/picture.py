@@ -1,0 +1,118 @@
+"""The one picture reader, and the framing that decides which pixels are learned."""
+
+import io
+import math
+import warnings
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pi_heif
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from pydantic import Field
+
+from .value import InputError, Value, one_line
+
+MAX_PIXELS = 120_000_000
+Size = tuple[int, int]
+
+pi_heif.register_heif_opener()
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `read_picture` refuses instead.
+
+
+def read_picture(path: str | PathLike[str]) -> Image.Image:
+    """The picture as a viewer shows it: upright, in sRGB, on white, at its own size."""
+    name = Path(path).name
+    try:
+        if Path(path).stat().st_size == 0:
+            raise InputError(f"{name} is empty (0 bytes).")
+        with Image.open(path, formats=_formats()) as picture:
+            if picture.width * picture.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            picture.load()
+            ImageOps.exif_transpose(picture, in_place=True)
+            return _flattened(picture)
+    except InputError:
+        raise
+    except Image.DecompressionBombError:
+        raise InputError(f"{name} is too large: the limit is {MAX_PIXELS // 10**6} megapixels.") from None
+    except UnidentifiedImageError:
+        raise InputError(f"{name} is not a picture in a supported format, or its start is damaged.") from None
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"{name} cannot be opened: {error.strerror}.") from None
+    except Exception as error:  # Decoders raise a dozen types for a broken file.
+        raise InputError(f"{name} is damaged or incomplete: {one_line(error)}") from None
+
+
+def _formats() -> list[str]:
+    Image.init()
+    return [name for name in Image.ID if name != "EPS"]  # Pillow would hand an EPS, a program, to Ghostscript.
+
+
+def _flattened(picture: Image.Image) -> Image.Image:
+    profile = picture.info.get("icc_profile")
+    picture = _eight_bit(picture)
+    alpha = picture.convert("RGBA").getchannel("A") if picture.has_transparency_data else None
+    colours = _srgb(picture, profile)
+    if alpha:
+        colours = Image.composite(colours, Image.new("RGB", colours.size, "white"), alpha)
+    colours.info = {}
+    return colours
+
+
+def _eight_bit(picture: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips deep greys to white instead of scaling them."""
+    if not picture.mode.startswith(("I", "F")):
+        return picture
+    values = np.nan_to_num(np.asarray(picture, dtype=np.float32))
+    white = 65535 if picture.mode != "F" else 1 if values.max() < 2 else 255
+    if "transparency" in picture.info:
+        values = np.where(values == picture.info["transparency"], white, values)
+    return Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+
+
+def _srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
+    if picture.mode not in ("RGB", "CMYK", "L", "LAB"):
+        picture = picture.convert("LA" if picture.mode in ("1", "LA") else "RGBA")
+        picture = picture.convert(picture.mode[:-1])
+    if profile:
+        try:
+            srgb = ImageCms.createProfile("sRGB")
+            return ImageCms.profileToProfile(picture, io.BytesIO(profile), srgb, outputMode="RGB") or picture
+        except ImageCms.PyCMSError:
+            pass  # Viewers, too, ignore a profile that is broken or meant for another colour space.
+    return picture.convert("RGB")
+
+
+class Crop(Value):
+    """A window on a picture: how far it is zoomed in, and where it sits from left to right and top to bottom."""
+
+    zoom: Annotated[float, Field(ge=1, le=8)] = 1.0
+    across: Annotated[float, Field(ge=0, le=1)] = 0.5
+    down: Annotated[float, Field(ge=0, le=1)] = 0.5
+
+
+CENTRE = Crop(zoom=1.5)
+
+
+def training_size(size: Size, side: int) -> Size:
+    """About `side` squared pixels with the aspect kept up to 2:1, in steps of 64 at SDXL's 1024."""
+    stretch, step = math.sqrt(min(max(size[0] / size[1], 0.5), 2)), max(8, side // 128 * 8)
+    return round(side * stretch / step) * step, round(side / stretch / step) * step
+
+
+def framed(picture: Image.Image, size: Size, crop: Crop) -> Image.Image:
+    """The crop's window at `size`, resampled once and bilinearly, as the official script does."""
+    scale = min(picture.width / size[0], picture.height / size[1]) / crop.zoom
+    width, height = min(size[0] * scale, picture.width), min(size[1] * scale, picture.height)
+    left, top = (picture.width - width) * crop.across, (picture.height - height) * crop.down
+    return picture.resize(size, Image.Resampling.BILINEAR, box=(left, top, left + width, top + height))
+
+
+def encoded(picture: Image.Image, kind: str, **options: Any) -> bytes:
+    """The bytes of a PNG or JPEG file."""
+    file = io.BytesIO()
+    picture.save(file, kind, **{"compress_level": 1, "quality": 88, **options})
+    return file.getvalue()

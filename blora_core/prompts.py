@@ -1,0 +1,33 @@
+"""The paper's prompts. `[c]` stands for the content's trigger and `[s]` for the style's."""
+
+import re
+from typing import NamedTuple
+
+from .blocks import CONTENT, STYLE, Block
+
+
+class Preset(NamedTuple):
+    label: str
+    prompts: dict[Block, str]  # A block that is not named takes the main prompt.
+
+
+PRESETS = {
+    1: Preset("Same prompt everywhere", {}),
+    2: Preset("Style everywhere else", dict.fromkeys(Block, "A [s]") | {CONTENT: "A [c]"}),
+    3: Preset("Content everywhere else", dict.fromkeys(Block, "A [c]") | {STYLE: "A [s]"}),
+    4: Preset("Focus on content (busy scenes)", {CONTENT: "A [c]"}),
+    5: Preset("Focus on style", {STYLE: "A [s]"}),
+}
+PLACEHOLDER = re.compile(r"\[[cs]\]")
+
+
+def compose(words: str, *, content: bool, style: bool) -> str:
+    """Put a designer's words into the prompt that the filled slots call for. Words with a placeholder are a prompt."""
+    words = words.strip()
+    if PLACEHOLDER.search(words):
+        return words
+    if content:
+        subject = f"{words} [c]" if words.lower().endswith(" of") else f"A [c] {words}".strip()
+    else:
+        subject = words if re.match(r"(?i)(an?|the) ", words) else f"A {words or 'picture'}"
+    return f"{subject} in [s] style" if style else subject

@@ -1,0 +1,126 @@
+"""The one description of a result, and the PNG that carries it."""
+
+from pathlib import Path
+from typing import Annotated, NamedTuple, Self
+
+from PIL import Image
+from PIL.PngImagePlugin import PngImageFile, PngInfo
+from pydantic import Field, model_validator
+
+from .adapter import Trigger
+from .base import ModelName
+from .blocks import STYLE, Block
+from .picture import encoded
+from .prompts import PLACEHOLDER, PRESETS, compose
+from .settings import Sampling
+from .value import Digest, InputError, Seed, Stored, Text, Value, digest
+
+Weight = Annotated[float, Field(ge=0, le=3, title="strength (alpha)")]
+Side = Annotated[int, Field(ge=32, le=2048, multiple_of=8)]
+
+
+class Ingredient(Value):
+    """Some blocks of one adapter, at one strength."""
+
+    adapter: Digest
+    name: Text
+    trigger: Trigger
+    blocks: tuple[Block, ...]
+    weight: Weight = 1.0
+
+
+class Half(NamedTuple):
+    adapter: str
+    block: Block
+    weight: float
+
+
+class Recipe(Stored):
+    model: ModelName
+    content: Ingredient | None = None
+    styles: Annotated[tuple[Ingredient, ...], Field(max_length=8)] = ()
+    keep_colours: Annotated[float, Field(ge=0, le=3)] = 0.0  # The weight of the content's own W5.
+    prompt: Text = ""  # Empty for the paper's prompt.
+    preset: Annotated[int, Field(ge=1, le=len(PRESETS))] = 1
+    block_prompts: Annotated[dict[Block, Text], Field(title="block prompt")] = {}
+    negative: Text = ""
+    seed: Seed = 0
+    size: tuple[Side, Side]
+    sampling: Sampling = Sampling()
+
+    @model_validator(mode="after")
+    def _has_what_it_names(self) -> Self:
+        if not (self.ingredients or self.prompt.strip()):
+            raise InputError("There is nothing to draw: give a content picture, a style picture or a prompt.")
+        for prompt in (self.prompt, self.negative, *self.block_prompts.values()):
+            if missing := self._missing(prompt):
+                raise InputError(f"A prompt uses {missing}, but no {_ROLES[missing]} is given.")
+        return self
+
+    @property
+    def id(self) -> str:
+        """Equal for recipes that draw the same picture, whatever their adapters are called."""
+        return digest(self.model_dump_json(exclude={"content": {"name"}, "styles": {"__all__": {"name"}}}))
+
+    @property
+    def ingredients(self) -> tuple[Ingredient, ...]:
+        return (self.content, *self.styles) if self.content else self.styles
+
+    @property
+    def halves(self) -> list[Half]:
+        """The terms of the weighted sum that is added to the base model."""
+        halves = [Half(part.adapter, block, part.weight) for part in self.ingredients for block in part.blocks]
+        if self.content:
+            halves.append(Half(self.content.adapter, STYLE, self.keep_colours))
+        return [half for half in halves if half.weight]
+
+    @property
+    def main_text(self) -> str:
+        return self.spelled(self.prompt or compose("", content=bool(self.content), style=bool(self.styles)))
+
+    @property
+    def block_texts(self) -> dict[Block, str]:
+        """The text that each of the eight blocks is given."""
+        preset = {block: text for block, text in PRESETS[self.preset].prompts.items() if not self._missing(text)}
+        own = preset | self.block_prompts
+        return {block: self.spelled(own[block]) if block in own else self.main_text for block in Block}
+
+    @property
+    def caption(self) -> str:
+        names = " + ".join(part.name for part in self.ingredients) or self.prompt
+        strength = f" · strength {self.styles[0].weight:g}" if self.styles else ""
+        return f"{names}{strength} · seed {self.seed}"
+
+    def spelled(self, prompt: str) -> str:
+        """The prompt with the triggers in place."""
+        return PLACEHOLDER.sub(lambda found: self._triggers[found[0]], prompt)
+
+    def with_alpha(self, alpha: float) -> Self:
+        """The same recipe with the first style at this strength."""
+        return self.but(styles=[*(first.but(weight=alpha) for first in self.styles[:1]), *self.styles[1:]])
+
+    def to_png(self, picture: Image.Image) -> bytes:
+        info = PngInfo()
+        info.add_itxt("blora", self.model_dump_json())
+        return encoded(picture, "PNG", pnginfo=info)
+
+    @classmethod
+    def from_png(cls, path: Path) -> Self:
+        try:
+            with PngImageFile(path) as png:
+                return cls.parse(png.info["blora"])
+        except FileNotFoundError:
+            raise InputError(f"{path.name} cannot be opened: there is no such file.") from None
+        except (OSError, SyntaxError, ValueError, KeyError):
+            raise InputError(f"{path.name} holds no recipe: only an unedited PNG from B-LoRA Studio does.") from None
+
+    @property
+    def _triggers(self) -> dict[str, str]:
+        styles = " and ".join(dict.fromkeys(style.trigger for style in self.styles))
+        return {"[c]": self.content.trigger if self.content else "", "[s]": styles}
+
+    def _missing(self, prompt: str) -> str | None:
+        return next((name for name in PLACEHOLDER.findall(prompt) if not self._triggers[name]), None)
+
+
+_ROLES = {"[c]": "content", "[s]": "style"}

@@ -1,0 +1,50 @@
+"""How to train and how to sample. Every default is the paper's."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from .blocks import CONTENT, STYLE, Block
+from .value import Seed, Text, Value
+
+Sampler = Literal["euler", "dpm++", "ddim"]
+MAX_PICTURES = 10
+FAST_SAMPLER_STEPS = 20
+
+
+class Training(Value):
+    steps: Annotated[int, Field(ge=1, le=20_000)] = 1000
+    rank: Annotated[int, Field(ge=1, le=512)] = 64
+    lr: Annotated[float, Field(gt=0, le=1, title="learning rate (lr)")] = 5e-5
+    batch: Annotated[int, Field(ge=1, le=16)] = 1
+    seed: Seed = 0
+    blocks: Annotated[tuple[Block, ...], Field(min_length=1)] = (CONTENT, STYLE)
+    prompt: Text = "A [v]"  # `[v]` stands for the picture's trigger.
+
+    @field_validator("blocks")
+    @classmethod
+    def _in_order(cls, blocks: tuple[Block, ...]) -> tuple[Block, ...]:
+        return tuple(sorted(set(blocks)))
+
+
+class Sampling(Value):
+    sampler: Sampler = "euler"
+    steps: Annotated[int, Field(ge=1, le=500)] = 50
+    guidance: Annotated[float, Field(ge=0, le=30)] = 5.0
+
+    def using(self, sampler: Sampler | None) -> "Sampling":
+        """These settings under another sampler. The point of DPM++ is that it needs fewer steps."""
+        steps = min(self.steps, FAST_SAMPLER_STEPS) if sampler == "dpm++" else self.steps
+        return self.overridden(sampler=sampler, steps=steps)
+
+
+class Profile(Value):
+    """What suits a model: the contents of `blora.json` in its folder."""
+
+    side: Annotated[int, Field(ge=32, le=2048)] = 1024
+    square_only: bool = False
+    training: Training = Training()
+    sampling: Sampling = Sampling()
+    note: str = ""
+    subjects: tuple[str, ...] = ("backpack", "teapot", "bicycle", "lighthouse")
+    materials: tuple[str, ...] = ("gold", "wood", "glass", "wool", "steel")

@@ -1,0 +1,72 @@
+"""Frozen, validated values, and the error that a user's mistake raises."""
+
+import hashlib
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic.functional_validators import ModelWrapValidatorHandler
+
+FORMAT = 1
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{24}$")]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Text = Annotated[str, Field(max_length=2000)]
+
+
+class InputError(Exception):
+    """Something that the user can mend. The message is one line that names the cause."""
+
+
+def digest(*parts: str | bytes) -> str:
+    """A name for whatever the parts describe."""
+    hashes = (hashlib.sha256(part.encode() if isinstance(part, str) else part).digest() for part in parts)
+    return hashlib.sha256(b"".join(hashes)).hexdigest()[:24]
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(str(error).split())[:400] or type(error).__name__
+
+
+class Value(BaseModel):
+    """A frozen record whose invalid fields raise `InputError`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def but(self, **changes: object) -> Self:
+        """An edited copy, validated afresh."""
+        return self.model_validate({**dict(self), **changes})
+
+    def overridden(self, **choices: object) -> Self:
+        """An edited copy, in which a choice of None keeps the present value."""
+        return self.but(**{name: choice for name, choice in choices.items() if choice is not None})
+
+    @classmethod
+    def parse(cls, text: str | bytes) -> Self:
+        try:
+            return cls.model_validate_json(text)
+        except ValidationError as error:
+            raise InputError(f"The stored {cls.__name__.lower()} is damaged.") from error
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _name_the_cause(cls, fields: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        try:
+            return validate(fields)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = str(first["loc"][0]) if first["loc"] else cls.__name__
+            title = cls.model_fields[name].title if name in cls.model_fields else None
+            problem = first["msg"].removeprefix("Input ").removeprefix("Value error, ")
+            raise InputError(f"{title or name.replace('_', ' ')}: {problem} (got {first['input']!r:.40})") from None
+
+
+class Stored(Value):
+    """A value that is written to disk, and so says which format it is in."""
+
+    format: int = FORMAT
+
+    @field_validator("format")
+    @classmethod
+    def _refuse_the_future(cls, version: int) -> int:
+        if version > FORMAT:
+            raise InputError(f"This was saved by a newer B-LoRA Studio (format {version}). Upgrade to open it.")
+        return version
