@@ -1,0 +1,118 @@
+"""What each subcommand takes."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import NoReturn, get_args
+
+from ..blocks import Block
+from ..layouts import Layout
+from ..settings import Sampler
+from ..value import InputError
+
+_SOURCE = "a picture, which is learned once and cached, or an adapter file"
+_OWN = "default: the model's own"
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="blora", description="One picture's content in another picture's style, with B-LoRA.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, summary: str, *, model: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(module=module)
+        if model:
+            models = (
+                "a hub id, a diffusers folder, a .safetensors checkpoint or mini (default: SDXL on a GPU, else mini)"
+            )
+            sub.add_argument("--model", default=os.getenv("BLORA_MODEL"), help=models)
+            sub.add_argument("--device", help="cuda, cuda:N, mps or cpu (default: the best there is)")
+        return sub
+
+    _serve(command("serve", ".processes", "run the studio in a browser"))
+    _train(command("train", ".making", "learn an adapter from pictures of one subject"))
+    _stylize(command("stylize", ".making", "draw one picture's content in another's style"))
+    _convert(command("convert", ".convert", "rewrite an adapter file for another tool", model=False))
+    _grid(command("grid", ".making", "draw every content in every style, as a sheet and its cells"))
+    _grid(command("evaluate", ".making", "draw a grid and score its likeness to the pictures"))
+    worker = command("worker", ".processes", "take jobs from the studio's queues")
+    worker.add_argument("--parent", type=int, help=argparse.SUPPRESS)
+    return parser
+
+
+def _serve(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="any other address turns on shared mode")
+    parser.add_argument("--port", type=int, default=7860)
+    parser.add_argument("--open", action="store_true", help="open the page in a browser")
+
+
+def _train(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pictures", nargs="+", type=Path, metavar="PICTURE", help="one to ten")
+    parser.add_argument("--out", required=True, type=Path, metavar="FILE.safetensors")
+    parser.add_argument("--steps", type=int, help=_OWN)
+    parser.add_argument("--rank", type=int, help=_OWN)
+    parser.add_argument("--lr", type=float, help=f"learning rate; {_OWN}")
+    parser.add_argument("--seed", type=int, help="default: 0")
+    parser.add_argument("--prompt", help="[v] stands for the trigger (default: A [v])")
+    parser.add_argument("--blocks", nargs="+", choices=[block.value for block in Block], help="default: W4 W5")
+
+
+def _stylize(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--content", type=Path, metavar="X", help=_SOURCE)
+    parser.add_argument("--style", type=Path, metavar="Y", action="append", help="the same; repeat it to blend styles")
+    parser.add_argument("--recipe", type=Path, metavar="EARLIER.png", help="draw an earlier result again")
+    parser.add_argument("--out", required=True, type=Path, metavar="FILE.png")
+    parser.add_argument("--prompt", help="[c] and [s] stand for the triggers (default: A [c] in [s] style)")
+    parser.add_argument("--alpha", type=float, action="append", help="a style's strength, 0 to 3 (default: 1 in all)")
+    parser.add_argument("--content-alpha", type=float, help="the content's strength (default: 1)")
+    parser.add_argument("--keep-colours", type=float, nargs="?", const=0.45, help="0 to 3; 0.45 if bare (default: 0)")
+    parser.add_argument("--block-prompt", type=_block_prompt, action="append", metavar='W4="A [c]"')
+    parser.add_argument("--preset", type=int, metavar="1..5", help="the paper's prompts by block; 4 suits busy scenes")
+    parser.add_argument("--negative", help="what to steer away from")
+    parser.add_argument("--seed", type=int, help="default: 0")
+    parser.add_argument("--size", type=_size, metavar="WxH", help="default: the size the content was learned at")
+    for role in ("content", "style"):
+        parser.add_argument(
+            f"--{role}-trigger", metavar="T", help="for an adapter file that stores none (default: [v])"
+        )
+    _sampling(parser)
+
+
+def _convert(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="IN.safetensors")
+    parser.add_argument("out", type=Path, metavar="OUT.safetensors")
+    parser.add_argument("--format", required=True, choices=get_args(Layout), help="kohya is for ComfyUI and A1111")
+
+
+def _grid(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--content", required=True, nargs="+", action="extend", type=Path, metavar="X", help=_SOURCE)
+    parser.add_argument("--style", required=True, nargs="+", action="extend", type=Path, metavar="Y")
+    parser.add_argument("--alpha", nargs="+", type=float, default=[1.0], metavar="A")
+    parser.add_argument("--seed", nargs="+", type=int, default=[0], metavar="N")
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
+    _sampling(parser)
+
+
+def _sampling(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--steps", type=int, help=f"sampling steps; {_OWN}")
+    parser.add_argument("--guidance", type=float, help=_OWN)
+    parser.add_argument("--sampler", choices=get_args(Sampler), help="euler is the paper's; dpm++ takes 20 steps")
+
+
+def _block_prompt(text: str) -> tuple[str, str]:
+    block, equals, prompt = text.partition("=")
+    if not equals or block.upper() not in Block.__members__:
+        raise argparse.ArgumentTypeError(f'{text!r} is not a block from W0 to W7 and its prompt, like W4="A [c]"')
+    return block.upper(), prompt
+
+
+def _size(text: str) -> tuple[int, int]:
+    width, _, height = text.lower().replace("\N{MULTIPLICATION SIGN}", "x").partition("x")
+    if not (width.isdecimal() and height.isdecimal()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size like 1024x768")
+    return int(width), int(height)

@@ -1,0 +1,147 @@
+"""The subcommands that make adapters and pictures."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..adapter import read_adapter
+from ..base import MINI, find_base
+from ..card import Card
+from ..config import Config
+from ..files import write_atomically
+from ..jobs.queue import Jobs
+from ..picture import encoded
+from ..recipe import Recipe
+from ..settings import Sampling
+from ..studies import report
+from ..studies.grid import Grid
+from ..studies.sheet import contact_sheet
+from ..studies.study import Study, check_cell_count
+from ..studio import Studio
+from ..tasks import Lane, Shot
+from ..value import InputError
+from .execution import execute
+
+
+def train(options: Namespace) -> None:
+    _check_out(options.out, ".safetensors")
+    with _studio(options) as studio:
+        chosen = {name: getattr(options, name) for name in ("steps", "rank", "lr", "seed", "prompt", "blocks")}
+        card = studio.intake.pictures(options.pictures, studio.base.profile.training.overridden(**chosen))
+        execute(studio, studio.plan_learning(card), options.device)
+        write_atomically(options.out, read_adapter(studio.library.path(card.key)).to_bytes())
+        print(f"Wrote {options.out}. Its trigger is {card.origin.trigger}.")
+
+
+def stylize(options: Namespace) -> None:
+    _check_out(options.out, ".png")
+    earlier = Recipe.from_png(options.recipe) if options.recipe else None
+    if earlier and earlier.model == find_base(MINI).model:
+        options.model = options.model or MINI
+    with _studio(options) as studio:
+        shot = Shot.result(_recipe(studio, options, earlier))
+        execute(studio, studio.plan([shot], Lane.MIX), options.device)
+        write_atomically(options.out, studio.library.path(shot.key).read_bytes())
+        print(f"Wrote {options.out}: {shot.recipe.main_text}")
+
+
+def grid(options: Namespace) -> None:
+    with _studio(options) as studio:
+        _draw_grid(studio, options, scored=False)
+
+
+def evaluate(options: Namespace) -> None:
+    with _studio(options) as studio:
+        study = _draw_grid(studio, options, scored=True)
+        write_atomically(options.out / "scores.csv", report.scores_csv(studio, study))
+        write_atomically(options.out / "summary.csv", report.summary_csv(studio, study))
+        for role, mean, spread, count in report.summary(studio, study):
+            print(f"Likeness to the {role}: mean {mean:.3f}, standard deviation {spread:.3f}, over {count} pictures")
+
+
+@contextmanager
+def _studio(options: Namespace) -> Iterator[Studio]:
+    if options.device or not options.model:
+        from ..engine.devices import default_model, find_device  # noqa: PLC0415  torch takes seconds to import.
+
+        device = find_device(options.device)
+        options.model = options.model or default_model(device)
+    config, base = Config.from_environment(), find_base(options.model)
+    yield Studio(config, base, Jobs(config, base))
+    if base.profile.note:
+        print(base.profile.note)
+
+
+def _recipe(studio: Studio, options: Namespace, earlier: Recipe | None) -> Recipe:
+    """The earlier recipe, or the usual one, with whatever the options change."""
+    content, styles = (earlier.content, earlier.styles) if earlier else (None, ())
+    if options.content:
+        content = _card(studio, options.content, options.content_trigger).as_content(content.weight if content else 1)
+    if options.style:
+        weights = [style.weight for style in styles] + [1 / len(options.style)] * len(options.style)
+        cards = [_card(studio, path, options.style_trigger) for path in options.style]
+        styles = tuple(card.as_style(weight) for card, weight in zip(cards, weights, strict=False))
+    if options.alpha and styles:
+        if len(options.alpha) != len(styles):
+            raise InputError(f"Give one --alpha for each of the {len(styles)} styles.")
+        styles = tuple(style.but(weight=alpha) for style, alpha in zip(styles, options.alpha, strict=True))
+    content = content and content.overridden(weight=options.content_alpha)
+
+    chosen = {name: getattr(options, name) for name in ("prompt", "keep_colours", "preset", "negative", "seed", "size")}
+    chosen["block_prompts"] = (earlier.block_prompts if earlier else {}) | dict(options.block_prompt or ())
+    chosen["sampling"] = _sampling(earlier.sampling if earlier else studio.base.profile.sampling, options)
+    if earlier:
+        return earlier.overridden(content=content, styles=styles, **chosen)
+    return studio.recipe(content, styles, **chosen)
+
+
+def _sampling(usual: Sampling, options: Namespace) -> Sampling:
+    return usual.using(options.sampler).overridden(steps=options.steps, guidance=options.guidance)
+
+
+def _card(studio: Studio, path: Path, trigger: str | None = None) -> Card:
+    if path.suffix.lower() in (".ckpt", ".pt", ".pth", ".bin", ".pkl"):
+        raise InputError(f"{path.name} is a pickle, which can run code. Only .safetensors adapters are read.")
+    if path.suffix.lower() == ".safetensors":
+        adapter = read_adapter(path)
+        studio.check_fit(Card.of(adapter, adapter.fingerprint, path.name))
+        if adapter.left_out:
+            print(f"{path.name}: {adapter.left_out}")
+        return studio.intake.adapter(adapter, path.stem, trigger)
+    if trigger:
+        raise InputError(f"{path.name} is a picture, which gets its own trigger. Give one only for an adapter file.")
+    return studio.intake.pictures([path], studio.base.profile.training)
+
+
+def _draw_grid(studio: Studio, options: Namespace, *, scored: bool) -> Study:
+    check_cell_count(len(options.content) * len(options.style) * len(options.alpha) * len(options.seed))
+    _check_out(options.out / "sheet.png", ".png")
+    layout = Grid(
+        rows=("content", "seed"),
+        columns=("style", "alpha"),
+        content=tuple(_card(studio, path) for path in options.content),
+        style=tuple(_card(studio, path) for path in options.style),
+        alpha=options.alpha,
+        seed=options.seed,
+        sampling=_sampling(studio.base.profile.sampling, options),
+    )
+    study = layout.study(studio).but(scored=scored)
+    print(study.forecast(studio), flush=True)
+    execute(studio, study.plan(studio), options.device)
+    cells = report.cell_files(studio.library, study)
+    for name, key in cells.items():
+        write_atomically(options.out / "cells" / name, studio.library.path(key).read_bytes())
+    write_atomically(options.out / "sheet.png", encoded(contact_sheet(studio.library, study), "PNG"))
+    print(f"Wrote {options.out / 'sheet.png'} and its {len(cells)} cells.")
+    return study
+
+
+def _check_out(path: Path, suffix: str) -> None:
+    """Refuse now what could not be written after the work is done."""
+    if path.suffix.lower() != suffix or path.is_dir():
+        raise InputError(f"--out must name a {suffix} file, not {path}.")
+    folder = next(folder for folder in path.absolute().parents if folder.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"{path} cannot be written: {folder} is not a folder that you may write to.")

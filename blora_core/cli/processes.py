@@ -1,0 +1,99 @@
+"""The subcommands that keep running: the server with the workers that it supervises, and a worker."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+import psutil
+
+from ..base import Base, find_base
+from ..config import Config
+from ..files import import_ui
+from ..sharing import Sharing
+from ..value import InputError
+
+log = logging.getLogger(__name__)
+
+
+def serve(options: Namespace) -> None:
+    config, sharing = Config.from_environment(), Sharing.from_environment(options.host)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ThreadPoolExecutor(1) as background:
+        surveyed = background.submit(_survey, options.device)
+        server = import_ui("server")
+        usual_model, *devices = surveyed.result()
+    base = find_base(options.model or usual_model)
+    with suppress(KeyboardInterrupt), ExitStack() as running:
+        tidy = running.enter_context(
+            server.running(config, base, sharing, options.host, options.port, browser=options.open)
+        )
+        for device in devices:
+            running.enter_context(Supervisor(base, device))
+        if base.profile.note:
+            print(base.profile.note, flush=True)
+        while True:
+            tidy()
+            time.sleep(30)
+
+
+def worker(options: Namespace) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        from ..engine.devices import default_model, find_device  # noqa: PLC0415  The server must not import torch.
+        from ..jobs.worker import Worker  # noqa: PLC0415
+
+        device = find_device(options.device)
+        base = find_base(options.model or default_model(device))
+        Worker(Config.from_environment(), base, device).serve(lambda: not options.parent or _lives(options.parent))
+    os._exit(0)  # Jobs in other threads resume from their checkpoints, so there is nothing to wait for.
+
+
+class Supervisor(threading.Thread):
+    """Keeps a worker running on a device for the length of a `with` block."""
+
+    def __init__(self, base: Base, device: str) -> None:
+        super().__init__()
+        self._command = [sys.executable, "-m", "blora_core", "worker", "--model", base.source, "--device", device]
+        self._ending = threading.Event()
+
+    def __enter__(self) -> None:
+        self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self._ending.set()
+        self.join()
+
+    def run(self) -> None:
+        while not self._ending.is_set():
+            with subprocess.Popen([*self._command, "--parent", str(os.getpid())]) as process:
+                while process.poll() is None and not self._ending.wait(0.2):
+                    pass
+                process.terminate()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(3)
+                process.kill()
+            if not self._ending.wait(0.5):
+                log.warning("A worker ended with status %s. Starting another.", process.returncode)
+
+
+def _survey(device: str | None) -> list[str]:
+    """The usual model and the devices, found by another process, since that takes torch."""
+    command = [sys.executable, "-m", "blora_core.engine.devices", *filter(None, [device])]
+    answer = subprocess.run(command, capture_output=True, text=True, check=False)
+    if answer.returncode:
+        raise InputError(answer.stderr.strip().rpartition("\n")[2].rpartition("InputError: ")[2])
+    return answer.stdout.splitlines()[-1].split()
+
+
+def _lives(pid: int) -> bool:
+    try:
+        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False

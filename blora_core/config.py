@@ -1,0 +1,28 @@
+"""Where things are kept, from the environment."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+
+@dataclass(frozen=True)
+class Config:
+    home: Path  # The libraries.
+    state: Path  # Jobs, locks and thumbnails. It must be a real disk, and deleting it loses no finished work.
+    database_url: str
+    scorer: str
+    fast: bool
+
+    @classmethod
+    def from_environment(cls) -> "Config":
+        home = Path(os.getenv("BLORA_HOME") or user_data_path("blora-studio", appauthor=False)).expanduser().resolve()
+        state = Path(os.getenv("BLORA_STATE") or home / "state").expanduser().resolve()
+        return cls(
+            home=home,
+            state=state,
+            database_url=os.getenv("BLORA_DATABASE_URL") or f"sqlite:///{state / 'jobs.sqlite'}",
+            scorer=os.getenv("BLORA_SCORER") or "facebook/dino-vitb8",
+            fast=os.getenv("BLORA_FAST") == "1",
+        )

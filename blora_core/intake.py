@@ -1,0 +1,132 @@
+"""How pictures and adapter files become cards in a library."""
+
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from PIL import Image
+
+from .adapter import Adapter, Origin, read_adapter
+from .base import HUB_ID, Base
+from .card import Card
+from .library import Library
+from .picture import Crop, encoded, framed, read_picture, training_size
+from .settings import MAX_PICTURES, Training
+from .sharing import MB, Limits
+from .value import InputError, digest, one_line
+
+NAME_LENGTH = 80
+
+
+@dataclass(frozen=True)
+class Intake:
+    base: Base
+    library: Library
+    limits: Limits | None = None
+
+    def pictures(self, paths: Sequence[Path], training: Training, crop: Crop = Crop(), name: str = "") -> Card:
+        """The card for learning these pictures of one subject. Asked again, it is the same card."""
+        if not 1 <= len(paths) <= MAX_PICTURES:
+            raise InputError(f"A subject is learned from 1 to {MAX_PICTURES} pictures, not {len(paths)}.")
+        self.check_training(training)
+        self._check_room(
+            [path.stat().st_size for path in paths if path.is_file() and self.library.root not in path.parents]
+        )
+        with ThreadPoolExecutor(3) as threads:  # Pillow decodes without the GIL; more threads would cost gigabytes.
+            frames = list(threads.map(lambda path: self._frame(read_picture(path), crop), paths))
+        by_id = {digest(str(frame.size), frame.tobytes()): frame for frame in frames}
+        ids = tuple(sorted(by_id))  # The order of the files must not make a new adapter.
+        trigger = f"[v{int(digest(*ids), 16) % 1000}]"
+        origin = Origin(
+            trigger=trigger, model=self.base.model, training=training, pictures=ids, size=by_id[ids[0]].size
+        )
+        known = self.library.find_card(origin.id)
+        card = Card(
+            id=origin.id,
+            name=known.name if known and not known.lab else clean_name(name or paths[0].stem),
+            origin=origin,
+            blocks=training.blocks,
+            text_width=self.base.text_width,
+            uploads=tuple(map(self._keep_upload, paths)),
+            crop=crop,
+        )
+        for key, picture in zip(card.picture_keys, ids, strict=True):
+            if not self.library.has(key):
+                self.library.write(key, encoded(by_id[picture], "PNG"))
+        return self.library.save_card(card)
+
+    def again(self, card: Card, training: Training, crop: Crop) -> Card:
+        """The card for the same uploads with another crop, other settings or today's model."""
+        if not card.uploads:
+            raise InputError(f"{card.name} came without its original picture, so it cannot be learned again.")
+        return self.pictures([self.library.path(key) for key in card.upload_keys], training, crop, card.name)
+
+    def adapter(self, adapter: Adapter, name: str, trigger: str | None = None) -> Card:
+        adapter = replace(adapter, origin=adapter.origin.overridden(trigger=(trigger or "").strip() or None))
+        if self.limits:
+            self.limits.check(rank=adapter.rank)
+        if twin := self._twin(adapter):
+            return twin
+        # Known by its weights: what a file says of its own origin must not fill the cache of learned pictures.
+        card = Card.of(adapter, digest(adapter.fingerprint, adapter.origin.trigger), clean_name(name))
+        if not self.library.has(card.key):
+            data = adapter.to_bytes()
+            self._check_room([len(data)])
+            self.library.write(card.key, data)
+            return self.library.save_card(card)
+        return self.library.card(card.id)
+
+    def download(self, reference: str) -> Adapter:
+        """The adapter at `owner/repository` on the Hugging Face Hub, or at `owner/repository/file.safetensors`."""
+        from huggingface_hub import HfApi  # noqa: PLC0415  Slow to import, and seldom used.
+
+        parts = reference.strip().removeprefix("https://huggingface.co/").split("/")
+        repository, wanted = "/".join(parts[:2]), "/".join(parts[2:]).removeprefix("blob/main/")
+        if not HUB_ID.fullmatch(repository):
+            raise InputError("A Hugging Face id looks like lora-library/B-LoRA-teddybear.")
+        hub = HfApi(token=False if self.limits else None)  # Visitors must not reach the operator's private files.
+        try:
+            files = hub.model_info(repository, files_metadata=True).siblings or []
+            found = [f for f in files if f.rfilename.endswith(".safetensors") and wanted in ("", f.rfilename)]
+            if len(found) != 1:
+                raise InputError(f"{repository} has {len(found)} such .safetensors files. Name one: {repository}/FILE")
+            self._check_room([found[0].size or 0])
+            with tempfile.TemporaryDirectory() as folder:
+                return read_adapter(Path(hub.hf_hub_download(repository, found[0].rfilename, local_dir=folder)))
+        except InputError:
+            raise
+        except Exception as error:  # The hub and its HTTP client each have their own.
+            raise InputError(f"{repository} could not be downloaded: {one_line(error)}") from error
+
+    def check_training(self, training: Training) -> None:
+        if self.limits:
+            self.limits.check(steps=training.steps, rank=training.rank)
+
+    def _check_room(self, sizes: Sequence[int]) -> None:
+        if self.limits:
+            self.limits.check(upload_mb=max(sizes, default=0) / MB, disk_mb=(self.library.size() + sum(sizes)) / MB)
+
+    def _frame(self, picture: Image.Image, crop: Crop) -> Image.Image:
+        profile = self.base.profile
+        return framed(picture, training_size((1, 1) if profile.square_only else picture.size, profile.side), crop)
+
+    def _keep_upload(self, path: Path) -> str:
+        upload = digest(data := path.read_bytes())
+        if not self.library.has(key := f"uploads/{upload}"):
+            self.library.write(key, data)
+        return upload
+
+    def _twin(self, adapter: Adapter) -> Card | None:
+        """The card that this file was exported from, if it is unchanged."""
+        origin = adapter.origin
+        card = self.library.find_card(origin.id) if origin.model and origin.training else None
+        if card and card.origin == origin and self.library.has(card.key):
+            return card if read_adapter(self.library.path(card.key)).fingerprint == adapter.fingerprint else None
+        return None
+
+
+def clean_name(name: str) -> str:
+    """One line of valid Unicode: a file's name may hold neither."""
+    return " ".join(name.encode(errors="replace").decode().split())[:NAME_LENGTH] or "Untitled"

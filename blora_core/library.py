@@ -1,0 +1,156 @@
+"""One person's files. A key such as `results/….png` names each, and is all that jobs and pages ever hold."""
+
+import logging
+import os
+import re
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock
+from PIL import Image
+
+from .adapter import read_adapter
+from .card import Card, adapter_key, checkpoint_key
+from .config import Config
+from .files import write_atomically
+from .picture import encoded, read_picture
+from .recipe import Recipe
+from .tasks import Learn, Task
+from .value import InputError, Stored, digest
+
+LOCAL = "local"  # The owner of the one library in local mode.
+THUMBNAIL = 256
+_KEY = re.compile(r"[a-z]+/[0-9a-z-]+(\.[a-z]+)?")
+_Stored = TypeVar("_Stored", bound=Stored)
+log = logging.getLogger(__name__)
+
+
+class Library:
+    def __init__(self, config: Config, owner: str = LOCAL) -> None:
+        self.owner = owner
+        self.root = config.home / "libraries" / owner
+        self.scratch = config.state / "libraries" / owner
+
+    def path(self, key: str) -> Path:
+        if not _KEY.fullmatch(key):
+            raise InputError("That is not in your library.")
+        return self.root / key
+
+    def has(self, key: str) -> bool:
+        return self.path(key).exists()
+
+    def keys(self, folder: str) -> list[str]:
+        try:
+            return [key for name in os.listdir(self.root / folder) if _KEY.fullmatch(key := f"{folder}/{name}")]
+        except FileNotFoundError:
+            return []
+
+    def write(self, key: str, data: bytes) -> None:
+        write_atomically(self.path(key), data)
+
+    def save(self, key: str, value: Stored) -> None:
+        self.write(key, value.model_dump_json().encode())
+
+    def load(self, key: str, kind: type[_Stored]) -> _Stored | None:
+        """None for a file that is missing or damaged, so that it never hides the rest."""
+        try:
+            return kind.parse(self.path(key).read_bytes())
+        except (FileNotFoundError, InputError):
+            return None
+
+    def remove(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.path(key).unlink(missing_ok=True)
+            self._thumbnail_path(key).unlink(missing_ok=True)
+
+    def lock(self, task: Task) -> AbstractContextManager[object]:
+        """Keeps a command and a worker, or two commands, from learning the same adapter at once."""
+        return FileLock(self.scratch / "locks" / task.card.id) if isinstance(task, Learn) else nullcontext()
+
+    def size(self) -> int:
+        total = 0
+        for folder, _, names in os.walk(self.root):
+            for name in names:
+                with suppress(FileNotFoundError):
+                    total += os.stat(f"{folder}/{name}").st_size
+        return total
+
+    def card(self, card_id: str) -> Card:
+        if card := self.find_card(card_id):
+            return card
+        raise InputError("That picture is no longer in your library.")
+
+    def find_card(self, card_id: str) -> Card | None:
+        if not _KEY.fullmatch(key := _card_key(card_id)):
+            return None
+        path = f"{self.root}/{key}"
+        try:
+            status = os.stat(path)
+            return _read_card(path, status.st_mtime_ns, status.st_ino)
+        except (OSError, InputError):
+            return self._recovered_card(card_id)
+
+    def cards(self) -> list[Card]:
+        """Newest first, including those that are still to be learned."""
+        ids = {key.partition("/")[2].partition(".")[0] for key in self.keys("cards") + self.keys("adapters")}
+        return sorted(filter(None, map(self.find_card, ids)), key=lambda card: -card.created)
+
+    def save_card(self, card: Card) -> Card:
+        self.save(_card_key(card.id), card)
+        return card
+
+    def remove_cards(self, cards: Iterable[Card]) -> None:
+        """Delete adapters, and the pictures that no other adapter was made from."""
+        pictures = set()
+        for card in cards:
+            self.remove([card.key, checkpoint_key(card.id), _card_key(card.id)])
+            pictures |= {*card.picture_keys, *card.upload_keys}
+        self.remove(pictures - {key for other in self.cards() for key in other.picture_keys + other.upload_keys})
+
+    def history(self) -> list[str]:
+        """The keys of all results, newest first."""
+        return sorted(self.keys("results"), reverse=True)
+
+    def recipe(self, key: str) -> Recipe:
+        return Recipe.from_png(self.path(key))
+
+    def picture(self, key: str) -> Image.Image:
+        return read_picture(self.path(key))
+
+    def thumbnail(self, key: str) -> Path:
+        if not (path := self._thumbnail_path(key)).exists():
+            picture = self.picture(key)
+            picture.thumbnail((THUMBNAIL, THUMBNAIL))
+            write_atomically(path, encoded(picture, "JPEG"))
+        return path
+
+    def _thumbnail_path(self, key: str) -> Path:
+        return self.scratch / "thumbnails" / f"{digest(key)}.jpg"
+
+    def _recovered_card(self, card_id: str) -> Card | None:
+        """An adapter describes itself, so losing its card loses only the name and the crop."""
+        if not self.has(key := adapter_key(card_id)):
+            return None
+        try:
+            return _card_from_adapter(self.path(key), self.path(key).stat().st_mtime)
+        except InputError as error:
+            log.warning("Skipped a damaged adapter. %s", error)
+            return None
+
+
+def _card_key(card_id: str) -> str:
+    return f"cards/{card_id}.json"
+
+
+@lru_cache(maxsize=20_000)
+def _read_card(path: str, *_version: int) -> Card:
+    return Card.parse(Path(path).read_bytes())
+
+
+@lru_cache(maxsize=20_000)
+def _card_from_adapter(path: Path, modified: float) -> Card:
+    adapter = read_adapter(path)
+    return Card.of(adapter, path.stem, f"Recovered {adapter.origin.trigger}").but(created=modified)

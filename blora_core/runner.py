@@ -1,0 +1,163 @@
+"""Carries out tasks with the engine and a library. The worker and the command line share this one loop."""
+
+import base64
+import statistics
+import time
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from .adapter import Adapter, read_adapter
+from .base import Base
+from .card import Card, adapter_key, checkpoint_key
+from .config import Config
+from .engine.load import load_model
+from .engine.model import Model
+from .engine.sample import Factors, place, sample
+from .engine.score import Scorer, fetch_scorer
+from .engine.train import Trainer
+from .library import Library
+from .picture import encoded, read_picture
+from .recipe import Ingredient
+from .tasks import Draw, Learn, Pace, Progress, Score, Scores, Shot, Task
+from .value import FORMAT, InputError
+
+CHECKPOINT_SECONDS = 5.0
+PREVIEW_SECONDS = 0.25
+Work = Generator[Progress, None, None]
+
+
+class Runner:
+    """One model on one device. All but `fetch` must be called from one thread."""
+
+    def __init__(self, config: Config, base: Base, device: str) -> None:
+        self.config, self.base, self.device = config, base, device
+        self._pace = Pace.read(config, base)
+        self._scorer = cache(Scorer)
+        self._factors = lru_cache(maxsize=4)(self._read_factors)
+        self._embedding = lru_cache(maxsize=256)(self._embed)
+
+    @cached_property
+    def model(self) -> Model:
+        return load_model(self.base, self.device, fast=self.config.fast)
+
+    def fetch(self, task: Task) -> None:
+        if isinstance(task, Score):
+            fetch_scorer(task.scorer)
+
+    def check(self, task: Task) -> None:
+        """Refuse a prompt that is too long now, rather than after the learning that it waits for."""
+        for recipe in (shot.recipe for shot in task.shots) if isinstance(task, Draw) else ():
+            for text in {recipe.main_text, recipe.spelled(recipe.negative), *recipe.block_texts.values()}:
+                self.model.check_text(text)
+
+    def run(self, library: Library, task: Task) -> Work:
+        """Make whichever of the task's targets are missing."""
+        try:
+            with Writer() as writer:
+                if isinstance(task, Learn) and not library.has(task.card.key):
+                    yield from self._learn(library, task.card, writer)
+                elif isinstance(task, Draw):
+                    for shot in task.shots:
+                        yield from () if library.has(shot.key) else self._draw(library, shot, writer)
+                elif isinstance(task, Score):
+                    yield from self._score(library, task)
+        except torch.OutOfMemoryError:
+            raise InputError("The device ran out of memory. Try a smaller size, or close other programs.") from None
+        with suppress(OSError):
+            self._pace.write(self.config, self.base)
+
+    def _learn(self, library: Library, card: Card, writer: "Writer") -> Work:
+        training, checkpoint = card.origin.training, checkpoint_key(card.id)
+        assert training
+        trainer = Trainer(self.model, [library.picture(key) for key in card.picture_keys], card.origin.prompt, training)
+        with suppress(FileNotFoundError, SafetensorError):  # Without one, it ends the same, only later.
+            trainer.restore(safetensors.torch.load(library.path(checkpoint).read_bytes()))
+        yield Progress(target=card.key, done=trainer.done, total=training.steps)
+
+        def save(state: dict[str, Tensor]) -> None:
+            library.write(checkpoint, safetensors.torch.save(state, {"blora": str(FORMAT)}))
+
+        seconds, saved, resumed = [], time.monotonic(), time.monotonic()
+        for step in trainer:
+            seconds.append(time.monotonic() - resumed)
+            self._pace = self._pace.but(learning=(pace := statistics.median(seconds[-50:])))
+            if time.monotonic() - saved >= CHECKPOINT_SECONDS:
+                writer.start(save, trainer.state())
+                saved = time.monotonic()
+            left = pace * (training.steps - step.done)
+            yield Progress(target=card.key, done=step.done, total=training.steps, seconds_left=left)
+            resumed = time.monotonic()
+        library.write(card.key, Adapter(trainer.pairs(), card.origin).to_bytes())
+        writer.start(library.remove, [checkpoint])
+
+    def _draw(self, library: Library, shot: Shot, writer: "Writer") -> Work:
+        recipe, steps = shot.recipe, shot.recipe.sampling.steps
+        adapters = {part.adapter: self._adapter(library, part) for part in recipe.ingredients}
+        started = time.monotonic()
+        preview, previewed = "", -PREVIEW_SECONDS
+        with closing(sample(self.model, recipe, adapters)) as frames:
+            for frame in frames:
+                if (elapsed := time.monotonic() - started) - previewed >= PREVIEW_SECONDS:
+                    preview = base64.b64encode(encoded(self.model.vae.preview(frame.clean), "JPEG")).decode()
+                    previewed = elapsed
+                left = elapsed / frame.done * (steps - frame.done)
+                yield Progress(
+                    target=shot.key, done=frame.done, total=steps, seconds_left=left, preview=preview, pausable=False
+                )
+        picture = self.model.vae.decode(frame.latents)
+        self._pace = self._pace.but(drawing=(time.monotonic() - started) / steps)
+        writer.start(lambda: library.write(shot.key, recipe.to_png(picture)))
+        yield Progress(target=shot.key, done=steps, total=steps, preview=preview)
+
+    def _score(self, library: Library, task: Score) -> Work:
+        def likeness(shot: Shot, part: Ingredient | None) -> float | None:
+            card = library.find_card(part.adapter) if part else None
+            references = [library.path(key) for key in (card.picture_keys if card else ()) if library.has(key)]
+            result = self._embedding(library.path(shot.key), task.scorer)
+            scores = [float(result @ self._embedding(path, task.scorer)) for path in references]
+            return statistics.mean(scores) if scores else None
+
+        for done, (shot, target) in enumerate(zip(task.shots, task.targets, strict=True), 1):
+            if library.has(shot.key) and not library.has(target):
+                content, style = shot.recipe.content, next(iter(shot.recipe.styles), None)
+                library.save(target, Scores(content=likeness(shot, content), style=likeness(shot, style)))
+            yield Progress(target=target, done=done, total=len(task.shots))
+
+    def _adapter(self, library: Library, part: Ingredient) -> Factors:
+        if not (path := library.path(adapter_key(part.adapter))).exists():
+            raise InputError(f"{part.name} has not been learned: that was stopped or failed, or it was deleted.")
+        return self._factors(path, part.name)
+
+    def _read_factors(self, path: Path, name: str) -> Factors:
+        try:
+            adapter = read_adapter(path)
+        except InputError as error:
+            raise InputError(f"{name} cannot be read; delete it or train it again. {error}") from None
+        return place(self.model, adapter, name)
+
+    def _embed(self, path: Path, scorer: str) -> Tensor:
+        return self._scorer(scorer).embed(read_picture(path))
+
+
+class Writer(ThreadPoolExecutor):
+    """Encodes and writes files, one at a time, while the device goes on. A failure surfaces at the next use."""
+
+    def __init__(self) -> None:
+        super().__init__(1)
+        self._last: Future[None] = self.submit(lambda: None)
+
+    def start(self, write: Callable[..., None], *arguments: object) -> None:
+        self._last.result()
+        self._last = self.submit(write, *arguments)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        super().shutdown(wait, cancel_futures=cancel_futures)
+        self._last.result()

@@ -1,0 +1,50 @@
+"""The supplement's user study, for one's own pictures: pick between two settings without knowing which is which."""
+
+import math
+import random
+from statistics import NormalDist
+from typing import Literal
+
+from ..library import Library
+from ..studio import Studio
+from ..value import InputError, Stored
+from .grid import LABELS, Dimension, Grid
+from .study import Study, picks_key
+
+
+class Picks(Stored):
+    columns: dict[int, Literal[0, 1]] = {}  # The column picked in each row that has been judged.
+
+    @property
+    def wins(self) -> tuple[int, int]:
+        second = sum(self.columns.values())
+        return len(self.columns) - second, second
+
+
+def blind_study(studio: Studio, grid: Grid, setting: Dimension) -> Study:
+    """A row for each pair and seed of the grid, and a column for each of the setting's two values."""
+    if len(set(values := getattr(grid, setting))) != 2 or len(values) != 2:
+        raise InputError(f"A blind pick needs exactly two different values of {LABELS[setting].lower()}.")
+    rows = [name for name in ("content", "style", "seed") if name != setting and getattr(grid, name)]
+    study = grid.but(rows=rows, columns=[setting]).study(studio)
+    title = f"Blind pick: {' or '.join(column.label for column in study.columns)}"
+    return study.but(title=title, scored=False, swapped=[random.random() < 0.5 for _ in study.rows])
+
+
+def picks(library: Library, study: Study) -> Picks:
+    return library.load(picks_key(study), Picks) or Picks()
+
+
+def pick(library: Library, study: Study, row: int, side: int) -> None:
+    """Record that the picture on the left (0) or the right (1) of a row is the better one."""
+    if not 0 <= row < len(study.swapped):
+        raise InputError("That pair is not part of this blind pick.")
+    earlier = picks(library, study)
+    library.save(picks_key(study), earlier.but(columns=earlier.columns | {row: side ^ study.swapped[row]}))
+
+
+def wilson_interval(wins: int, trials: int) -> tuple[float, float]:
+    """The 95% interval of a share (Wilson, 1927), which stays honest for a handful of trials."""
+    z = NormalDist().inv_cdf(0.975)
+    centre, reach = wins + z**2 / 2, z * math.sqrt(wins * (trials - wins) / trials + z**2 / 4)
+    return max(0, (centre - reach) / (trials + z**2)), min(1, (centre + reach) / (trials + z**2))

@@ -1,0 +1,105 @@
+"""Grids: every combination of some choices, with some down the side and the others along the top."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import Any, Literal
+
+from ..card import Card
+from ..prompts import PRESETS, compose
+from ..recipe import Recipe
+from ..settings import Sampling
+from ..studio import Studio
+from ..value import InputError, Value
+from .study import Heading, Study, check_cell_count
+
+Dimension = Literal["content", "style", "alpha", "keep_colours", "seed", "prompt", "preset"]
+LABELS: dict[Dimension, str] = {
+    "content": "Content",
+    "style": "Style",
+    "alpha": "Style strength",
+    "keep_colours": "Original colours",
+    "seed": "Seed",
+    "prompt": "Words",
+    "preset": "Block preset",
+}
+
+
+class Grid(Value):
+    """The values of each dimension. One that is on neither axis takes its first."""
+
+    rows: tuple[Dimension, ...] = ("content",)
+    columns: tuple[Dimension, ...] = ("style",)
+    content: tuple[Card, ...] = ()
+    style: tuple[Card, ...] = ()
+    alpha: tuple[float, ...] = (1.0,)
+    keep_colours: tuple[float, ...] = (0.0,)
+    seed: tuple[int, ...] = (0,)
+    prompt: tuple[str, ...] = ("",)
+    preset: tuple[int, ...] = (1,)
+    sampling: Sampling | None = None
+
+    def study(self, studio: Studio) -> Study:
+        self._check()
+        rows, columns = self._choices(self.rows), self._choices(self.columns)
+        first = {name: next(iter(getattr(self, name)), None) for name in LABELS}
+        cells = tuple(tuple(self._recipe(studio, first | row | column) for column in columns) for row in rows)
+        return Study(
+            title=" by ".join(LABELS[axis[0]] for axis in (self.rows, self.columns) if axis).capitalize(),
+            rows=tuple(map(self._heading, rows)),
+            columns=tuple(map(self._heading, columns)),
+            cells=cells,
+            scored="alpha" in self.rows + self.columns and len(self.alpha) > 1,
+        )
+
+    def _check(self) -> None:
+        axes = self.rows + self.columns
+        if len(set(axes)) < len(axes):
+            raise InputError("Rows and columns must vary different things.")
+        for name in axes:
+            if not getattr(self, name):
+                raise InputError(f"Choose at least one {LABELS[name].lower()} to compare.")
+        if not self.style and "alpha" in axes:
+            raise InputError("Choose a style, for its strength to be compared.")
+        if not self.content and "keep_colours" in axes:
+            raise InputError("Choose a content, for its colours to be kept.")
+        check_cell_count(math.prod(len(getattr(self, name)) for name in axes))
+
+    def _choices(self, axis: Sequence[Dimension]) -> list[dict[Dimension, Any]]:
+        return [dict(zip(axis, values, strict=True)) for values in product(*(getattr(self, name) for name in axis))]
+
+    def _recipe(self, studio: Studio, choice: Mapping[Dimension, Any]) -> Recipe:
+        content, style, words = choice["content"], choice["style"], choice["prompt"]
+        redrawn = content and style and content.id == style.id  # The diagonal of the paper's grids.
+        return studio.recipe(
+            content and content.as_content(),
+            [style.as_style(choice["alpha"])] if style else [],
+            prompt=compose(words, content=bool(content), style=bool(style and not redrawn)) if words or redrawn else "",
+            keep_colours=choice["keep_colours"],
+            seed=choice["seed"],
+            preset=choice["preset"],
+            sampling=self.sampling,
+        )
+
+    def _heading(self, choice: Mapping[Dimension, Any]) -> Heading:
+        # Of several dimensions on one axis, those with a single value would only repeat themselves.
+        told = {
+            name: value for name, value in choice.items() if len(getattr(self, name)) > 1 or isinstance(value, Card)
+        }
+        label = " · ".join(_label(name, value) for name, value in (told or choice).items())
+        card = next((value for value in choice.values() if isinstance(value, Card)), None)
+        return Heading.of(card).but(label=label) if card else Heading(label=label)
+
+
+def _label(name: Dimension, value: Any) -> str:
+    match name:
+        case "content" | "style":
+            return str(value.name)
+        case "prompt":
+            return str(value or "No words")
+        case "preset":
+            return f"{value}: {PRESETS[value].label}"
+        case "seed":
+            return f"Seed {value}"
+        case _:
+            return f"{LABELS[name]} {value:g}"

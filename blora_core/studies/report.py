@@ -1,0 +1,81 @@
+"""A study as files and figures: its cells, its scores and their means."""
+
+import csv
+import io
+import statistics
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from ..library import Library
+from ..studio import Studio
+from ..tasks import Scores
+from .study import Study
+
+ROLES = ("content", "style")
+
+
+def cell_files(library: Library, study: Study) -> dict[str, str]:
+    """The key of each finished cell, by a file name that holds no text of the user's."""
+    return {
+        f"row{row:03}-column{column:03}.png": shot.key
+        for row, shots in enumerate(study.table, 1)
+        for column, shot in enumerate(shots, 1)
+        if shot and library.has(shot.key)
+    }
+
+
+def cells_zip(library: Library, study: Study) -> bytes:
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, key in cell_files(library, study).items():
+            archive.writestr(name, library.path(key).read_bytes())
+    return file.getvalue()
+
+
+def sweep(studio: Studio, study: Study) -> dict[str, dict[float, float]]:
+    """For content and for style, the mean score at each strength."""
+    by_alpha = defaultdict(list)
+    for shot in study.shots:
+        if shot.recipe.styles and (scores := studio.scores(shot)):
+            by_alpha[shot.recipe.styles[0].weight].append(scores)
+    return {
+        role: {alpha: statistics.mean(known) for alpha in sorted(by_alpha) if (known := _known(by_alpha[alpha], role))}
+        for role in ROLES
+    }
+
+
+def scores_csv(studio: Studio, study: Study) -> bytes:
+    rows: list[Sequence[object]] = [("content", "style", "alpha", "seed", "content_score", "style_score")]
+    for shot in study.shots:
+        recipe, scores = shot.recipe, studio.scores(shot) or Scores(content=None, style=None)
+        names = (part.name for part in recipe.ingredients)
+        rows.append((*names, recipe.styles[0].weight, recipe.seed, scores.content, scores.style))
+    return _csv(rows)
+
+
+def summary(studio: Studio, study: Study) -> list[tuple[str, float, float, int]]:
+    """Each role's mean score, sample standard deviation and count."""
+    scores = list(filter(None, map(studio.scores, study.shots)))
+    known = {role: values for role in ROLES if (values := _known(scores, role))}
+    return [(role, statistics.mean(v), statistics.stdev(v) if len(v) > 1 else 0.0, len(v)) for role, v in known.items()]
+
+
+def summary_csv(studio: Studio, study: Study) -> bytes:
+    rows = [(*row, studio.config.scorer, studio.base.model.name) for row in summary(studio, study)]
+    return _csv([("score", "mean", "std", "count", "scorer", "model"), *rows])
+
+
+def _known(scores: Iterable[Scores], role: str) -> list[float]:
+    return [value for each in scores if (value := getattr(each, role)) is not None]
+
+
+def _csv(rows: Iterable[Sequence[object]]) -> bytes:
+    def cell(value: object) -> object:
+        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+            return f"'{value}"  # A spreadsheet would run it as a formula.
+        return round(value, 4) if isinstance(value, float) else value
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(cell, row) for row in rows)
+    return text.getvalue().encode()

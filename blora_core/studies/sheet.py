@@ -1,0 +1,68 @@
+"""A study as one labelled picture."""
+
+import unicodedata
+from functools import cache
+
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from ..files import bundled
+from ..library import Library
+from ..value import InputError
+from .study import Heading, Study
+
+GAP, LINE, LABEL_LINES = 8, 20, 3
+PAPER, INK, EMPTY = "#ffffff", "#1c1917", "#f0eeeb"
+Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
+
+
+def contact_sheet(library: Library, study: Study) -> Image.Image:
+    """References and labels along the top and the side. A cell that is not drawn yet stays grey."""
+    largest = max(max(shot.recipe.size) for shot in study.shots)
+    side = min(max(largest, 192), 512 if len(study.shots) <= 36 else 256)
+    pitch, label = side + GAP, LABEL_LINES * LINE + GAP
+    top = 2 * LINE + label + (pitch if any(column.picture for column in study.columns) else 0)
+    row_pitch = pitch + (label if any(row.picture for row in study.rows) else 0)
+    sheet = Image.new("RGB", (GAP + pitch * (len(study.columns) + 1), top + row_pitch * len(study.rows)), PAPER)
+
+    def paste(key: str, x: int, y: int) -> None:
+        try:
+            tile = ImageOps.pad(library.picture(key), (side, side), color=PAPER)
+        except InputError:
+            tile = Image.new("RGB", (side, side), EMPTY)
+        sheet.paste(tile, (x, y))
+
+    def head(heading: Heading, x: int, y: int) -> None:
+        if heading.picture:
+            paste(heading.picture, x, y)
+        _write(sheet, heading.label, x, y + (pitch if heading.picture else GAP), side, LABEL_LINES)
+
+    _write(sheet, study.title, GAP, GAP, sheet.width - 2 * GAP, 1)
+    for number, column in enumerate(study.columns, 1):
+        head(column, GAP + number * pitch, 2 * LINE)
+    for number, (row, shots) in enumerate(zip(study.rows, study.table, strict=True)):
+        head(row, GAP, y := top + number * row_pitch)
+        for place, shot in enumerate(shots, 1):
+            if shot:
+                paste(shot.key, GAP + place * pitch, y)
+    return sheet
+
+
+def _write(sheet: Image.Image, text: str, x: int, y: int, width: int, most: int) -> None:
+    text = unicodedata.normalize("NFC", " ".join(text.split()))  # macOS stores names with their accents apart.
+    font, draw = _font(plain=all(letter.isascii() or letter in "·“”" for letter in text)), ImageDraw.Draw(sheet)
+    for line in range(most):
+        fitting = next(
+            count for count in range(min(len(text), width // 3), -1, -1) if font.getlength(text[:count]) <= width
+        )
+        if fitting < len(text) and line == most - 1:
+            text = text[: fitting - 2] + "…"
+        elif fitting < len(text) and " " in text[:fitting]:
+            fitting = text.rindex(" ", 0, fitting) + 1
+        draw.text((x, y + line * LINE), text[:fitting], INK, font)
+        text = text[fitting:]
+
+
+@cache
+def _font(*, plain: bool) -> Font:
+    """Pillow's own font has little but ASCII. Unifont is coarse, but it has every living script."""
+    return ImageFont.load_default(16) if plain else ImageFont.truetype(bundled("assets") / "fonts" / "unifont.otf", 16)

@@ -1,0 +1,96 @@
+"""A labelled table of recipes, and its life in a library."""
+
+from functools import cached_property
+from typing import Self
+
+from ..card import Card, adapter_key
+from ..library import Library
+from ..recipe import Recipe
+from ..studio import Studio
+from ..tasks import Lane, Learn, Shot, Task, duration
+from ..value import InputError, Stored, Text, Value, digest
+
+MAX_CELLS = 400
+
+
+class Heading(Value):
+    label: Text
+    picture: str = ""  # The key of a reference picture.
+
+    @classmethod
+    def of(cls, card: Card) -> Self:
+        return cls(label=card.name, picture=next(iter(card.picture_keys), ""))
+
+
+class Study(Stored):
+    title: Text
+    rows: tuple[Heading, ...]
+    columns: tuple[Heading, ...]
+    cells: tuple[tuple[Recipe | None, ...], ...]
+    cards: tuple[Card, ...] = ()  # Adapters that exist for this study's sake.
+    scored: bool = False
+    swapped: tuple[bool, ...] = ()  # In a blind pick, the rows whose two cells are shown the other way round.
+
+    @cached_property
+    def key(self) -> str:
+        return f"studies/{digest(self.model_dump_json(exclude={'cards'}))}.json"
+
+    @cached_property
+    def table(self) -> list[list[Shot | None]]:
+        return [[Shot.cell(recipe) if recipe else None for recipe in row] for row in self.cells]
+
+    @property
+    def shots(self) -> list[Shot]:
+        return [shot for row in self.table for shot in row if shot]
+
+    def plan(self, studio: Studio) -> list[Task]:
+        return studio.plan(self.shots, Lane.CELLS, score=self.scored, cards=self.cards)
+
+    def forecast(self, studio: Studio) -> str:
+        """What starting would take, in a sentence."""
+        tasks = self.plan(studio)
+        learning, seconds = sum(isinstance(task, Learn) for task in tasks), studio.estimate(tasks)
+        time = (
+            "the time is known once a first picture has been made" if seconds is None else f"about {duration(seconds)}"
+        )
+        return f"{len(self.shots)} cells{f', {learning} to learn first' if learning else ''}: {time}."
+
+    def start(self, studio: Studio) -> None:
+        """Queue what is missing. Finished cells are kept, so this also continues a study that was stopped."""
+        studio.submit(self.plan(studio))
+        for card in self.cards:
+            if not studio.library.find_card(card.id):
+                studio.library.save_card(card)
+        studio.library.save(self.key, self)
+
+    def stop(self, studio: Studio) -> None:
+        """Stop its cells and their learning, but no learning that the Create tab asked for."""
+        adapters = [adapter_key(part.adapter) for shot in self.shots for part in shot.recipe.ingredients]
+        scores = [shot.score_key(studio.config.scorer) for shot in self.shots]
+        targets = {*adapters, *scores, *(shot.key for shot in self.shots)}
+        studio.jobs.cancel(studio.owner, targets, lanes=[Lane.STUDY, Lane.CELLS, Lane.SCORE])
+
+    def delete(self, studio: Studio) -> None:
+        """Remove the study with whatever only it uses."""
+        library = studio.library
+        self.stop(studio)
+        library.remove([self.key, picks_key(self)])
+        others = list(filter(None, (library.load(key, Study) for key in library.keys("studies"))))
+        library.remove({shot.key for shot in self.shots} - {shot.key for other in others for shot in other.shots})
+        own = {card.id for card in self.cards} - {card.id for other in others for card in other.cards}
+        library.remove_cards(card for card in map(library.find_card, own) if card and card.lab)
+
+
+def picks_key(study: Study) -> str:
+    return study.key.replace("studies/", "picks/")
+
+
+def open_study(library: Library, key: str) -> Study:
+    if study := library.load(key, Study):
+        return study
+    raise InputError("That comparison is not in your library.")
+
+
+def check_cell_count(count: int) -> None:
+    if count > MAX_CELLS:
+        raise InputError(f"That would be {count} cells, and the limit is {MAX_CELLS}.")

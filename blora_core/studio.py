@@ -1,0 +1,188 @@
+"""One person's studio: the facade that the page, the API and the command line call."""
+
+import secrets
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+from .base import Base
+from .blocks import STYLE
+from .card import Card
+from .config import Config
+from .intake import Intake
+from .jobs.queue import Jobs
+from .library import LOCAL, Library
+from .picture import Size
+from .recipe import Ingredient, Recipe
+from .sharing import MB, Limits
+from .tasks import Draw, Lane, Learn, Pace, Score, Scores, Shot, State, Task
+from .value import InputError
+
+SHOTS_A_JOB = 8  # Few enough for people to take turns and for a grid to spread over several devices.
+
+
+@dataclass(frozen=True)
+class Studio:
+    config: Config
+    base: Base
+    jobs: Jobs
+    owner: str = LOCAL
+    limits: Limits | None = None
+
+    @cached_property
+    def library(self) -> Library:
+        return Library(self.config, self.owner)
+
+    @cached_property
+    def intake(self) -> Intake:
+        return Intake(self.base, self.library, self.limits)
+
+    # Recipes
+
+    def recipe(self, content: Ingredient | None = None, styles: Sequence[Ingredient] = (), **choices: object) -> Recipe:
+        """A recipe with the model's own settings wherever a choice is None. Its size follows the content's."""
+        size = self._size(self.library.find_card(content.adapter) if content else None)
+        fields = {"model": self.base.model, "size": size, "sampling": self.base.profile.sampling}
+        chosen = {name: choice for name, choice in choices.items() if choice is not None}
+        return Recipe.model_validate(fields | chosen | {"content": content, "styles": styles})
+
+    def reconstruction(self, card: Card) -> Recipe:
+        """All of an adapter's blocks, under the prompt that it was trained with."""
+        prompt, trigger = card.origin.prompt, card.origin.trigger
+        size, colours = self._size(card), float(STYLE in card.blocks)
+        if card.blocks == (STYLE,):
+            return self.recipe(styles=[card.as_style()], prompt=prompt.replace(trigger, "[s]"), size=size)
+        return self.recipe(card.as_content(), keep_colours=colours, prompt=prompt.replace(trigger, "[c]"), size=size)
+
+    def samples(self, card: Card) -> dict[str, Shot]:
+        """What a card shows of its adapter, by label."""
+        recipes = {}
+        if card.fits(self.base):
+            recipes["Redrawn"] = self.reconstruction(card)
+            if len(card.blocks) > 1 and STYLE in card.blocks:
+                recipes["Content only"] = self.recipe(card.as_content())
+                prompt = f"A {self.base.profile.subjects[0]} in [s] style"
+                recipes["Style only"] = self.recipe(styles=[card.as_style()], prompt=prompt)
+        return {label: Shot.cell(recipe) for label, recipe in recipes.items()}
+
+    # Planning
+
+    def plan(self, shots: Sequence[Shot], lane: Lane, *, score: bool = False, cards: Iterable[Card] = ()) -> list[Task]:
+        """All that is missing for these pictures, in order. `cards` may add some that are not in the library yet."""
+        missing = [shot for shot in {shot.key: shot for shot in shots}.values() if not self.library.has(shot.key)]
+        known, tasks = {card.id: card for card in cards}, list[Task]()
+        for part in {part.adapter: part for shot in missing for part in shot.recipe.ingredients}.values():
+            card = known.get(part.adapter) or self.library.find_card(part.adapter)
+            if not card:
+                raise InputError(f"{part.name} is not in this library: add its picture or its adapter file.")
+            self.check_fit(card)
+            tasks += self.plan_learning(card, Lane.LEARN if lane == Lane.MIX else Lane.STUDY)
+        for shot in missing:
+            self._check_recipe(shot.recipe)
+        unlearned = {task.card.id for task in tasks if isinstance(task, Learn)}
+        for _, group in groupby(missing, lambda shot: unlearned & {part.adapter for part in shot.recipe.ingredients}):
+            tasks += [Draw(lane=lane, shots=batch) for batch in _batches(list(group))]
+        unscored = [shot for shot in shots if score and not self.library.has(shot.score_key(self.config.scorer))]
+        return tasks + [Score(shots=batch, scorer=self.config.scorer) for batch in _batches(unscored)]
+
+    def plan_learning(self, card: Card, lane: Lane = Lane.LEARN) -> list[Task]:
+        if self.library.has(card.key):
+            return []
+        if not (card.learned_here and card.made_for(self.base) and card.origin.training):
+            raise InputError(f"{card.name} has not been learned, and was meant for another model. Add it again.")
+        self.intake.check_training(card.origin.training)
+        return [Learn(card=card, lane=lane)]
+
+    def estimate(self, tasks: list[Task]) -> float | None:
+        return Pace.read(self.config, self.base).seconds(tasks)
+
+    def check_fit(self, card: Card) -> None:
+        if not card.fits(self.base):
+            raise InputError(f"{card.name} was made for another architecture than the model {self.base.model.name}.")
+
+    # Work
+
+    def submit(self, tasks: Sequence[Task]) -> None:
+        """Queue what is not already on its way, as one request."""
+        making = self.jobs.making(self.owner)
+        tasks = [task for task in tasks if not making.issuperset(task.targets)]
+        if self.limits and any(task.lane != Lane.SAMPLES for task in tasks):
+            self.limits.check(jobs=len(self.jobs.requests(self.owner)) + 1, disk_mb=self.library.size() / MB)
+        self.jobs.enqueue(self.owner, tasks, request=secrets.token_hex(8))
+
+    def learn(self, card: Card) -> None:
+        self.submit(self.plan_learning(card) + self._plan_samples([card]))
+
+    def draw_samples(self, cards: Iterable[Card]) -> None:
+        self.submit(self._plan_samples(card for card in cards if self.library.has(card.key)))
+
+    def create(self, recipe: Recipe, count: int = 1) -> list[Shot]:
+        """Start pictures for the history, from consecutive seeds. Several are scored, to be shown best first."""
+        shots = [Shot.result(recipe.but(seed=recipe.seed + offset)) for offset in range(count)]
+        self.submit(self.plan(shots, Lane.MIX, score=count > 1))
+        return shots
+
+    def train_again(self, card: Card) -> Card:
+        """A new adapter of the same pictures, from the next seed that has none."""
+        training = card.origin.training if card.made_for(self.base) and card.origin.training else None
+        while training and card.learned_here and self.library.find_card(card.trained_with(training).id):
+            training = training.but(seed=training.seed + 1)
+        fresh = self.intake.again(card, training or self.base.profile.training, card.crop)
+        self.learn(fresh)
+        return fresh
+
+    def states(self, keys: Collection[str]) -> dict[str, State]:
+        missing = {key for key in keys if not self.library.has(key)}
+        jobs = self.jobs.states(self.owner, missing) if missing else {}
+        # Looked for again, since a job may have ended between the two looks.
+        ready = {key for key in keys if key not in missing or self.library.has(key)}
+        return {key: State(kind="ready") if key in ready else jobs.get(key, State(kind="stopped")) for key in keys}
+
+    def follow(self, keys: Collection[str]) -> Iterator[list[State]]:
+        """The states of the missing files, until all are there. The first that fails or is stopped raises."""
+        while unfinished := [state for state in self.states(keys).values() if state.kind != "ready"]:
+            for state in unfinished:
+                if not state.active:
+                    raise InputError(state.problem or "The job was stopped.")
+            yield unfinished
+            time.sleep(0.05)
+
+    def scores(self, shot: Shot) -> Scores | None:
+        return self.library.load(shot.score_key(self.config.scorer), Scores)
+
+    def stop(self, keys: Collection[str]) -> None:
+        self.jobs.cancel(self.owner, set(keys))
+
+    def abandon(self, card: Card) -> None:
+        """Forget a card that was replaced before it was learned, unless a picture is waiting for it."""
+        if not self.library.has(card.key) and card.key not in self.jobs.awaited(self.owner):
+            self.delete(card)
+
+    def delete(self, card: Card) -> None:
+        samples = [shot.key for shot in self.samples(card).values()]
+        self.stop([card.key, *samples])
+        self.library.remove(samples)
+        self.library.remove_cards([card])
+
+    def _size(self, card: Card | None) -> Size:
+        learned_at = card.origin.size if card and card.made_for(self.base) else None
+        return learned_at or (self.base.profile.side, self.base.profile.side)
+
+    def _plan_samples(self, cards: Iterable[Card]) -> list[Task]:
+        shots = [shot for card in cards for shot in self.samples(card).values() if not self.library.has(shot.key)]
+        return [Draw(lane=Lane.SAMPLES, shots=batch) for batch in _batches(shots)]
+
+    def _check_recipe(self, recipe: Recipe) -> None:
+        profile, name = self.base.profile, self.base.model.name
+        if recipe.model.id != self.base.model.id:
+            raise InputError(f"This recipe was made with the model {recipe.model.name}, not with this {name}.")
+        if profile.square_only and recipe.size != (profile.side, profile.side):
+            raise InputError(f"The model {name} draws only at the size {profile.side}x{profile.side}.")
+        if self.limits:
+            self.limits.check(sampling_steps=recipe.sampling.steps)
+
+
+def _batches(shots: Sequence[Shot]) -> list[tuple[Shot, ...]]:
+    return [tuple(shots[start : start + SHOTS_A_JOB]) for start in range(0, len(shots), SHOTS_A_JOB)]
