@@ -1,0 +1,74 @@
+"""Paths and small helpers that several test files use."""
+
+import json
+import shutil
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from blora_core.adapter import read_adapter
+from blora_core.base import find_base
+from blora_core.card import Card
+from blora_core.engine.sample import place, sample
+from blora_core.recipe import Recipe
+from blora_core.settings import Sampling
+from blora_core.value import digest
+
+ROOT = Path(__file__).parent.parent
+RECORDINGS = ROOT / "tests/data/recordings"
+TINY = RECORDINGS / "model"
+HOUSE, RINGS = (RECORDINGS / "train" / name / "pytorch_lora_weights.safetensors" for name in ("house", "rings"))
+CAT, BOAT, TEAPOT, NIGHT, EMBER, FOREST = (
+    ROOT / f"assets/examples/{name}.jpg"
+    for name in ("cat", "sailboat", "teapot", "night-swirls", "ember-mosaic", "forest-wash")
+)
+
+
+def quick_mini(folder, steps=6):
+    shutil.copytree(ROOT / "assets/mini", folder)
+    profile = json.loads((folder / "blora.json").read_text())
+    profile["training"] |= {"steps": steps, "lr": 0.02}
+    profile["sampling"] |= {"steps": 2}
+    (folder / "blora.json").write_text(json.dumps(profile))
+    return folder
+
+
+def error(got, want):
+    got, want = (np.asarray(values, dtype=np.float64) for values in (got, want))
+    return np.linalg.norm(got - want) / np.linalg.norm(want)
+
+
+def pixel_gap(first, second):
+    first, second = (np.asarray(p if isinstance(p, Image.Image) else Image.open(p), int) for p in (first, second))
+    return np.abs(first - second).max()
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+def recorded_card(path, trigger):
+    card = Card.of(read_adapter(path), digest(path.parent.name), path.parent.name)
+    return card.but(origin=card.origin.but(trigger=trigger))
+
+
+house, rings = recorded_card(HOUSE, "[v1]"), recorded_card(RINGS, "[v2]")
+
+
+def tiny_recipe(**changes):
+    fields = {"content": house.as_content(), "styles": [rings.as_style()], "sampling": Sampling(steps=2)}
+    return Recipe(**{"model": find_base(str(TINY)).model, "size": (128, 128)} | fields | changes)
+
+
+def recorded_factors(model):
+    return {card.id: place(model, read_adapter(path), card.name) for card, path in ((house, HOUSE), (rings, RINGS))}
+
+
+def final_latents(model, recipe, adapters=None):
+    return list(sample(model, recipe, adapters or recorded_factors(model)))[-1].latents
