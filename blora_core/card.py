@@ -22,12 +22,14 @@ class Card(Stored):
     text_width: int | None
     uploads: tuple[Digest, ...] = ()  # The files as they came, kept for cropping afresh.
     crop: Crop = Crop()
+    left_out: str = ""  # What an imported file held besides.
     lab: bool = False  # Made for a study, and so not listed.
     created: float = Field(default_factory=time.time)
 
     @classmethod
     def of(cls, adapter: Adapter, card_id: str, name: str) -> Self:
-        return cls(id=card_id, name=name, origin=adapter.origin, blocks=adapter.blocks, text_width=adapter.text_width)
+        facts = {fact: getattr(adapter, fact) for fact in ("origin", "blocks", "text_width", "left_out")}
+        return cls(id=card_id, name=name, **facts)
 
     @property
     def key(self) -> str:
@@ -55,6 +57,10 @@ class Card(Stored):
 
     def fits(self, base: Base) -> bool:
         return self.text_width in (None, base.text_width)
+
+    def check_fit(self, base: Base) -> None:
+        if not self.fits(base):
+            raise InputError(f"{self.name} was made for another architecture than the model {base.model.name}.")
 
     def made_for(self, base: Base) -> bool:
         return self.origin.model.id == base.model.id if self.origin.model else self.fits(base)

@@ -26,6 +26,17 @@ class Intake:
     library: Library
     limits: Limits | None = None
 
+    def files(self, paths: Sequence[Path], training: Training | None = None, trigger: str | None = None) -> Card:
+        """The card for what someone wants to draw with: pictures of one subject, or one adapter file."""
+        kind = paths[0].suffix.lower() if len(paths) == 1 else ""
+        if kind in (".ckpt", ".pt", ".pth", ".bin", ".pkl"):
+            raise InputError(f"{paths[0].name} is a pickle, which can run code. Only .safetensors adapters are read.")
+        if kind == ".safetensors":
+            return self.adapter(read_adapter(paths[0]), paths[0].stem, trigger, must_fit=True)
+        if trigger:
+            raise InputError("A picture gets its own trigger. Give one only for an adapter file.")
+        return self.pictures(paths, training or self.base.profile.training)
+
     def pictures(self, paths: Sequence[Path], training: Training, crop: Crop = Crop(), name: str = "") -> Card:
         """The card for learning these pictures of one subject. Asked again, it is the same card."""
         if not 1 <= len(paths) <= MAX_PICTURES:
@@ -63,7 +74,7 @@ class Intake:
             raise InputError(f"{card.name} came without its original picture, so it cannot be learned again.")
         return self.pictures([self.library.path(key) for key in card.upload_keys], training, crop, card.name)
 
-    def adapter(self, adapter: Adapter, name: str, trigger: str | None = None) -> Card:
+    def adapter(self, adapter: Adapter, name: str, trigger: str | None = None, *, must_fit: bool = False) -> Card:
         adapter = replace(adapter, origin=adapter.origin.overridden(trigger=(trigger or "").strip() or None))
         if self.limits:
             self.limits.check(rank=adapter.rank)
@@ -71,6 +82,8 @@ class Intake:
             return twin
         # Known by its weights: what a file says of its own origin must not fill the cache of learned pictures.
         card = Card.of(adapter, digest(adapter.fingerprint, adapter.origin.trigger), clean_name(name))
+        if must_fit:
+            card.check_fit(self.base)
         if not self.library.has(card.key):
             data = adapter.to_bytes()
             self._check_room([len(data)])

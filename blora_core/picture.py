@@ -97,6 +97,13 @@ class Crop(Value):
 CENTRE = Crop(zoom=1.5)
 
 
+def parse_size(text: str) -> Size:
+    width, _, height = (part.strip() for part in text.lower().replace("\N{MULTIPLICATION SIGN}", "x").partition("x"))
+    if not (width.isdecimal() and height.isdecimal()):
+        raise InputError(f"size: {text!r:.40} is not a width and a height, like 1024x768")
+    return int(width), int(height)
+
+
 def training_size(size: Size, side: int) -> Size:
     """About `side` squared pixels with the aspect kept up to 2:1, in steps of 64 at SDXL's 1024."""
     stretch, step = math.sqrt(min(max(size[0] / size[1], 0.5), 2)), max(8, side // 128 * 8)

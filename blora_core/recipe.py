@@ -15,6 +15,7 @@ from .prompts import PLACEHOLDER, PRESETS, compose
 from .settings import Sampling
 from .value import Digest, InputError, Seed, Stored, Text, Value, digest
 
+KEEP_COLOURS = 0.45  # The supplement advises 0.4 to 0.5.
 Weight = Annotated[float, Field(ge=0, le=3, title="strength (alpha)")]
 Side = Annotated[int, Field(ge=32, le=2048, multiple_of=8)]
 
@@ -75,8 +76,12 @@ class Recipe(Stored):
         return [half for half in halves if half.weight]
 
     @property
+    def main_prompt(self) -> str:
+        return self.prompt or compose("", content=bool(self.content), style=bool(self.styles))
+
+    @property
     def main_text(self) -> str:
-        return self.spelled(self.prompt or compose("", content=bool(self.content), style=bool(self.styles)))
+        return self.spelled(self.main_prompt)
 
     @property
     def block_texts(self) -> dict[Block, str]:

@@ -77,7 +77,7 @@ class Studio:
             card = known.get(part.adapter) or self.library.find_card(part.adapter)
             if not card:
                 raise InputError(f"{part.name} is not in this library: add its picture or its adapter file.")
-            self.check_fit(card)
+            card.check_fit(self.base)
             tasks += self.plan_learning(card, Lane.LEARN if lane == Lane.MIX else Lane.STUDY)
         for shot in missing:
             self._check_recipe(shot.recipe)
@@ -86,6 +86,10 @@ class Studio:
             tasks += [Draw(lane=lane, shots=batch) for batch in _batches(list(group))]
         unscored = [shot for shot in shots if score and not self.library.has(shot.score_key(self.config.scorer))]
         return tasks + [Score(shots=batch, scorer=self.config.scorer) for batch in _batches(unscored)]
+
+    def plan_results(self, shots: Sequence[Shot]) -> list[Task]:
+        """Several results are scored, to be shown best first."""
+        return self.plan(shots, Lane.MIX, score=len(shots) > 1)
 
     def plan_learning(self, card: Card, lane: Lane = Lane.LEARN) -> list[Task]:
         if self.library.has(card.key):
@@ -97,10 +101,6 @@ class Studio:
 
     def estimate(self, tasks: list[Task]) -> float | None:
         return Pace.read(self.config, self.base).seconds(tasks)
-
-    def check_fit(self, card: Card) -> None:
-        if not card.fits(self.base):
-            raise InputError(f"{card.name} was made for another architecture than the model {self.base.model.name}.")
 
     # Work
 
@@ -119,9 +119,11 @@ class Studio:
         self.submit(self._plan_samples(card for card in cards if self.library.has(card.key)))
 
     def create(self, recipe: Recipe, count: int = 1) -> list[Shot]:
-        """Start pictures for the history, from consecutive seeds. Several are scored, to be shown best first."""
+        """Start pictures for the history, from consecutive seeds."""
+        if not 1 <= count <= SHOTS_A_JOB:
+            raise InputError(f"The number of pictures must be from 1 to {SHOTS_A_JOB}.")
         shots = [Shot.result(recipe.but(seed=recipe.seed + offset)) for offset in range(count)]
-        self.submit(self.plan(shots, Lane.MIX, score=count > 1))
+        self.submit(self.plan_results(shots))
         return shots
 
     def train_again(self, card: Card) -> Card:

@@ -7,6 +7,8 @@ from typing import NoReturn, get_args
 
 from ..blocks import Block
 from ..layouts import Layout
+from ..picture import parse_size
+from ..recipe import KEEP_COLOURS
 from ..settings import Sampler
 from ..value import InputError
 
@@ -70,12 +72,14 @@ def _stylize(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--prompt", help="[c] and [s] stand for the triggers (default: A [c] in [s] style)")
     parser.add_argument("--alpha", type=float, action="append", help="a style's strength, 0 to 3 (default: 1 in all)")
     parser.add_argument("--content-alpha", type=float, help="the content's strength (default: 1)")
-    parser.add_argument("--keep-colours", type=float, nargs="?", const=0.45, help="0 to 3; 0.45 if bare (default: 0)")
+    parser.add_argument(
+        "--keep-colours", type=float, nargs="?", const=KEEP_COLOURS, help="0 to 3; 0.45 if bare (default: 0)"
+    )
     parser.add_argument("--block-prompt", type=_block_prompt, action="append", metavar='W4="A [c]"')
     parser.add_argument("--preset", type=int, metavar="1..5", help="the paper's prompts by block; 4 suits busy scenes")
     parser.add_argument("--negative", help="what to steer away from")
     parser.add_argument("--seed", type=int, help="default: 0")
-    parser.add_argument("--size", type=_size, metavar="WxH", help="default: the size the content was learned at")
+    parser.add_argument("--size", type=parse_size, metavar="WxH", help="default: the size the content was learned at")
     for role in ("content", "style"):
         parser.add_argument(
             f"--{role}-trigger", metavar="T", help="for an adapter file that stores none (default: [v])"
@@ -109,10 +113,3 @@ def _block_prompt(text: str) -> tuple[str, str]:
     if not equals or block.upper() not in Block.__members__:
         raise argparse.ArgumentTypeError(f'{text!r} is not a block from W0 to W7 and its prompt, like W4="A [c]"')
     return block.upper(), prompt
-
-
-def _size(text: str) -> tuple[int, int]:
-    width, _, height = text.lower().replace("\N{MULTIPLICATION SIGN}", "x").partition("x")
-    if not (width.isdecimal() and height.isdecimal()):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size like 1024x768")
-    return int(width), int(height)

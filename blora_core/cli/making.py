@@ -20,7 +20,7 @@ from ..studies.grid import Grid
 from ..studies.sheet import contact_sheet
 from ..studies.study import Study, check_cell_count
 from ..studio import Studio
-from ..tasks import Lane, Shot
+from ..tasks import Shot
 from ..value import InputError
 from .execution import execute
 
@@ -42,7 +42,7 @@ def stylize(options: Namespace) -> None:
         options.model = options.model or MINI
     with _studio(options) as studio:
         shot = Shot.result(_recipe(studio, options, earlier))
-        execute(studio, studio.plan([shot], Lane.MIX), options.device)
+        execute(studio, studio.plan_results([shot]), options.device)
         write_atomically(options.out, studio.library.path(shot.key).read_bytes())
         print(f"Wrote {options.out}: {shot.recipe.main_text}")
 
@@ -102,17 +102,10 @@ def _sampling(usual: Sampling, options: Namespace) -> Sampling:
 
 
 def _card(studio: Studio, path: Path, trigger: str | None = None) -> Card:
-    if path.suffix.lower() in (".ckpt", ".pt", ".pth", ".bin", ".pkl"):
-        raise InputError(f"{path.name} is a pickle, which can run code. Only .safetensors adapters are read.")
-    if path.suffix.lower() == ".safetensors":
-        adapter = read_adapter(path)
-        studio.check_fit(Card.of(adapter, adapter.fingerprint, path.name))
-        if adapter.left_out:
-            print(f"{path.name}: {adapter.left_out}")
-        return studio.intake.adapter(adapter, path.stem, trigger)
-    if trigger:
-        raise InputError(f"{path.name} is a picture, which gets its own trigger. Give one only for an adapter file.")
-    return studio.intake.pictures([path], studio.base.profile.training)
+    card = studio.intake.files([path], trigger=trigger)
+    if card.left_out:
+        print(f"{path.name}: {card.left_out}")
+    return card
 
 
 def _draw_grid(studio: Studio, options: Namespace, *, scored: bool) -> Study:

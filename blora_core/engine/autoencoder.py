@@ -58,7 +58,7 @@ class Autoencoder:
         latents = self.encode(patches.resize((24 * self.factor,) * 2, Image.Resampling.NEAREST)).mean.cpu()
         known = _with_ones(F.avg_pool2d(latents[0] * self.scale, 4)).flatten(0, 1)
         colours = torch.from_numpy(np.array(patches)).flatten(0, 1) / 127.5 - 1
-        return torch.linalg.solve(known.T @ known + 0.1 * torch.eye(known.shape[1]), known.T @ colours)
+        return (known.T @ known + 0.1 * torch.eye(known.shape[1])).inverse() @ known.T @ colours
 
 
 def _with_ones(latents: Tensor) -> Tensor:

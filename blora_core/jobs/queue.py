@@ -80,7 +80,7 @@ class Jobs:
 
     def states(self, owner: str, targets: Collection[str]) -> dict[str, State]:
         """The state of the latest job for each target that has one which is not done."""
-        active, states = self.active(), {}
+        active, states = self.active(), dict[str, State]()
         jobs = [job for job in active if job.authenticated_user == owner]
         if set(targets) - {target for job in jobs for target in _listed(job, "targets")}:
             jobs[:0] = self.client.list_workflows(

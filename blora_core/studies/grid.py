@@ -14,6 +14,7 @@ from ..value import InputError, Value
 from .study import Heading, Study, check_cell_count
 
 Dimension = Literal["content", "style", "alpha", "keep_colours", "seed", "prompt", "preset"]
+STRENGTHS = (0.4, 0.6, 0.8, 1.0, 1.2, 1.4)
 LABELS: dict[Dimension, str] = {
     "content": "Content",
     "style": "Style",
@@ -89,6 +90,18 @@ class Grid(Value):
         label = " · ".join(_label(name, value) for name, value in (told or choice).items())
         card = next((value for value in choice.values() if isinstance(value, Card)), None)
         return Heading.of(card).but(label=label) if card else Heading(label=label)
+
+
+def strength_sweep(studio: Studio, recipe: Recipe) -> Study:
+    """One result again at each of the usual strengths."""
+    card = studio.library.find_card(recipe.ingredients[0].adapter)
+    return Study(
+        title=f"Style strengths for {' + '.join(part.name for part in recipe.ingredients)}",
+        rows=(Heading.of(card) if card else Heading(label=""),),
+        columns=tuple(Heading(label=_label("alpha", alpha)) for alpha in STRENGTHS),
+        cells=(tuple(map(recipe.with_alpha, STRENGTHS)),),
+        scored=True,
+    )
 
 
 def _label(name: Dimension, value: Any) -> str:

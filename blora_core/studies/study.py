@@ -1,6 +1,8 @@
 """A labelled table of recipes, and its life in a library."""
 
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Self
 
 from ..card import Card, adapter_key
@@ -75,7 +77,7 @@ class Study(Stored):
         library = studio.library
         self.stop(studio)
         library.remove([self.key, picks_key(self)])
-        others = list(filter(None, (library.load(key, Study) for key in library.keys("studies"))))
+        others = recent_studies(library)
         library.remove({shot.key for shot in self.shots} - {shot.key for other in others for shot in other.shots})
         own = {card.id for card in self.cards} - {card.id for other in others for card in other.cards}
         library.remove_cards(card for card in map(library.find_card, own) if card and card.lab)
@@ -86,11 +88,25 @@ def picks_key(study: Study) -> str:
 
 
 def open_study(library: Library, key: str) -> Study:
-    if study := library.load(key, Study):
-        return study
-    raise InputError("That comparison is not in your library.")
+    if not library.has(key):
+        raise InputError("That comparison is not in your library.")
+    return _read_study(library.path(key))
+
+
+def recent_studies(library: Library, count: int | None = None) -> list[Study]:
+    """Those started last come first. A damaged one is passed over."""
+    studies = []
+    for key in sorted(library.keys("studies"), key=lambda key: -library.path(key).stat().st_mtime)[:count]:
+        with suppress(InputError):
+            studies.append(open_study(library, key))
+    return studies
 
 
 def check_cell_count(count: int) -> None:
     if count > MAX_CELLS:
         raise InputError(f"That would be {count} cells, and the limit is {MAX_CELLS}.")
+
+
+@lru_cache(maxsize=32)  # Its name is its hash, so what a path holds never changes.
+def _read_study(path: Path) -> Study:
+    return Study.parse(path.read_bytes())

@@ -1,0 +1,83 @@
+"""The two endpoints for `gradio_client`."""
+
+import html
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from starlette.concurrency import iterate_in_threadpool, run_in_threadpool
+
+from blora_core.card import adapter_key
+from blora_core.studio import Studio
+from blora_core.tasks import Shot
+from blora_core.value import InputError
+
+from .visit import Site, taken
+
+
+def build_api(site: Site) -> None:
+    def studio_of(request: gr.Request, token: str) -> Studio:
+        return site.studio(request, token or f"session of {request.session_hash or secrets.token_hex()}")
+
+    async def stylize(
+        request: gr.Request,
+        content: str | None = None,
+        style: str | None = None,
+        prompt: str = "",
+        alpha: float = 1.0,
+        seed: int = 0,
+        token: str = "",
+    ) -> dict[str, Any]:
+        """Draw the content picture in the style picture's style. Each is learned once, and then cached."""
+        with _explained(), taken([path for path in (content, style) if path]):
+            studio = await run_in_threadpool(studio_of, request, token)
+            shot = await run_in_threadpool(_start, studio, content, style, prompt, alpha, seed)
+            needed = [adapter_key(part.adapter) for part in shot.recipe.ingredients]
+            async for _ in iterate_in_threadpool(studio.follow([*needed, shot.key])):
+                pass
+        # Handed over as a signed link, so that it never enters Gradio's cache.
+        link = f"{request.base_url}{site.links.url(studio.owner, shot.key, name='stylized.png', browser=False)}"
+        return gr.FileData(path=link, url=link, orig_name="stylized.png", mime_type="image/png").model_dump()
+
+    def library(request: gr.Request, token: str = "") -> list[dict[str, Any]]:
+        """The caller's finished adapters, newest first."""
+        with _explained():
+            own = studio_of(request, token).library
+        cards = [card for card in own.cards() if own.has(card.key) and not card.lab]
+        return [
+            {
+                "id": c.id,
+                "name": c.name,
+                "trigger": c.origin.trigger,
+                "blocks": c.blocks,
+                "model": c.origin.model and c.origin.model.name,
+            }
+            for c in cards
+        ]
+
+    with gr.Row(visible=False):
+        token, call = gr.Textbox("", label="token"), gr.Button()
+        inputs = [gr.File(label="content"), gr.File(label="style"), gr.Textbox("", label="prompt")]
+        inputs += [gr.Number(1.0, label="alpha"), gr.Number(0, label="seed", precision=0), token]
+        call.click(
+            stylize, inputs, gr.File(label="result"), postprocess=False, api_name="stylize", concurrency_limit=200
+        )
+        call.click(library, token, gr.JSON(label="adapters"), api_name="library", concurrency_limit=8)
+
+
+def _start(studio: Studio, content: str | None, style: str | None, prompt: str, alpha: float, seed: int) -> Shot:
+    subject, look = (studio.intake.files([Path(path)]) if path else None for path in (content, style))
+    styles = [look.as_style(1.0 if alpha is None else alpha)] if look else []
+    return studio.create(studio.recipe(subject.as_content() if subject else None, styles, prompt=prompt, seed=seed))[0]
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        cause = error.strerror if isinstance(error, OSError) else str(error)
+        raise gr.Error(html.escape(cause or "", quote=False), print_exception=False) from None

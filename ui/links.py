@@ -1,0 +1,87 @@
+"""The only way that files leave the server: signed links that expire, checked against who is asking.
+
+Gradio's own file route serves its cache to anyone with a path, so these routes stand in its place.
+"""
+
+import hmac
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from blora_core.adapter import read_adapter
+from blora_core.config import Config
+from blora_core.files import bundled
+from blora_core.library import Library
+from blora_core.picture import encoded
+from blora_core.sharing import Sharing
+from blora_core.studies.report import cells_zip
+from blora_core.studies.sheet import contact_sheet
+from blora_core.studies.study import open_study
+from blora_core.value import InputError
+
+Shape = Literal["whole", "thumbnail", "example", "diffusers", "kohya", "sheet", "zip"]
+VISITOR_COOKIE = "blora-visitor"
+_HOUR = 3600
+_HEADERS = {"Cache-Control": "private, max-age=3600", "X-Content-Type-Options": "nosniff"}
+_SHAPES: dict[str, Callable[[Library, str], Response]] = {
+    "whole": lambda library, key: _file(library.path(key)),
+    "thumbnail": lambda library, key: _file(library.thumbnail(key)),
+    "example": lambda _, name: _file(bundled("assets") / "examples" / name),
+    "diffusers": lambda library, key: _download(read_adapter(library.path(key)).to_bytes("diffusers")),
+    "kohya": lambda library, key: _download(read_adapter(library.path(key)).to_bytes("kohya")),
+    "sheet": lambda library, key: _download(encoded(contact_sheet(library, open_study(library, key)), "PNG")),
+    "zip": lambda library, key: _download(cells_zip(library, open_study(library, key))),
+}
+
+
+@dataclass(frozen=True)
+class Links:
+    config: Config
+    sharing: Sharing
+    secret: bytes = field(default_factory=secrets.token_bytes)
+
+    def url(self, owner: str, key: str, shape: Shape = "whole", name: str = "", *, browser: bool = True) -> str:
+        """Good for one to two hours. Where the caller is sure to send a cookie, it is good only with the owner's."""
+        cookies = bool(self.sharing.users or browser) and not self.sharing.on_space
+        claim = f"{owner}~{key.replace('/', '+')}~{shape}~{int(time.time()) // _HOUR + 2}~{int(cookies)}"
+        return f"gradio_api/file=/{claim}~{self._sign(claim)}/{quote(name or key.rpartition('/')[2], safe='')}"
+
+    @property
+    def routes(self) -> list[Route]:
+        return [Route(f"/gradio_api/file{mark}{{path:path}}", self._serve) for mark in "=/"]
+
+    async def _serve(self, request: Request) -> Response:
+        claim, _, signature = request.path_params["path"].rpartition("/")[0].rpartition("/")[2].rpartition("~")
+        try:
+            if hmac.compare_digest(signature.encode(), self._sign(claim).encode()):
+                owner, key, shape, hour, cookies = claim.split("~")
+                if time.time() < int(hour) * _HOUR and (cookies == "0" or owner == await self._asker(request)):
+                    return await run_in_threadpool(_SHAPES[shape], Library(self.config, owner), key.replace("+", "/"))
+        except (InputError, FileNotFoundError):
+            pass
+        return PlainTextResponse("This link has expired, is not yours, or leads to nothing.", 404)
+
+    async def _asker(self, request: Request) -> str:
+        return self.sharing.owner(await request.app.get_current_user(request), request.cookies.get(VISITOR_COOKIE))
+
+    def _sign(self, claim: str) -> str:
+        return hmac.new(self.secret, claim.encode(), "sha256").hexdigest()[:32]
+
+
+def _file(path: Path) -> Response:
+    return FileResponse(path, headers=_HEADERS, stat_result=path.stat())
+
+
+def _download(data: bytes) -> Response:
+    # Named as already encoded, or Gradio would spend seconds failing to compress it.
+    headers = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
+    return Response(data, media_type="application/octet-stream", headers=headers)

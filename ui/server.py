@@ -1,0 +1,110 @@
+"""Puts the tabs together and serves them."""
+
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from gradio import route_utils
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+from blora_core.base import Base
+from blora_core.config import Config
+from blora_core.files import bundled
+from blora_core.jobs.queue import Jobs
+from blora_core.sharing import MB, Sharing, is_loopback
+from blora_core.value import InputError
+
+from .api import build_api
+from .compare import Compare
+from .create import Create
+from .frame import Frame
+from .lab import Lab
+from .library import LibraryTab
+from .links import Links
+from .theme import THEME
+from .visit import Site
+
+UNCLAIMED_SECONDS = 900
+
+
+def build_page(site: Site) -> gr.Blocks:
+    page = gr.Blocks(title="B-LoRA Studio", analytics_enabled=False, fill_width=True)
+    with page:
+        frame = Frame(site)
+        create = Create(frame)
+        Compare(frame, create)
+        LibraryTab(frame, create)
+        Lab(frame, create)
+        frame.connect(page, create.show, create.controls)
+        build_api(site)
+    return page
+
+
+@contextmanager
+def running(
+    config: Config, base: Base, sharing: Sharing, host: str, port: int, *, browser: bool
+) -> Iterator[Callable[[], None]]:
+    """Serve the page for the length of the block. Yields the tidying to do now and then."""
+    site, uploads = Site(config, base, sharing, Jobs(config, base), Links(config, sharing)), config.state / "uploads"
+    os.environ["GRADIO_TEMP_DIR"] = str(uploads)
+    setattr(route_utils, "GradioUploadFile", PrivateUpload)  # noqa: B010
+    # Without a login, only the host's name tells this page from a site that has pointed its own at 127.0.0.1.
+    private = sharing.mode == "local" and is_loopback(host)
+    guard = Middleware(TrustedHostMiddleware, allowed_hosts=[host, f"[{host}]", "localhost", "127.0.0.1"])
+    page = build_page(site)
+    try:
+        page.launch(
+            server_name=host,
+            server_port=port,
+            auth=list(sharing.users.items()) or None,
+            max_file_size=sharing.limits.upload_mb * MB if sharing.limits else None,
+            app_kwargs={"routes": site.links.routes, "middleware": [guard] if private else []},
+            theme=THEME,
+            css_paths=bundled("assets") / "studio.css",
+            head=f"<script>{(bundled('assets') / 'studio.js').read_text(encoding='utf-8')}</script>",
+            footer_links=["api"],
+            inbrowser=browser,
+            state_session_capacity=100,
+            prevent_thread_lock=True,
+            quiet=True,
+            share=False,
+            run_history=False,
+            enable_monitoring=False,
+            ssr_mode=False,
+        )
+    except OSError:
+        raise InputError(
+            f"The page cannot listen on {host}:{port}. If that port is in use, give another with --port."
+        ) from None
+    print(f"B-LoRA Studio is at {page.local_url} ({sharing.mode} mode, library in {config.home})", flush=True)
+
+    def tidy() -> None:
+        sharing.expire(config)
+        _remove_unclaimed(uploads)
+
+    try:
+        yield tidy
+    finally:
+        page.close(verbose=False)
+
+
+class PrivateUpload(route_utils.GradioUploadFile):
+    """Gradio files an upload under its hash, so two people with one picture would share, and delete, one path."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.sha.update(secrets.token_bytes())
+
+
+def _remove_unclaimed(uploads: Path) -> None:
+    for entry in uploads.glob("*"):
+        with suppress(OSError):
+            if time.time() - entry.stat().st_mtime > UNCLAIMED_SECONDS:
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()

@@ -1,0 +1,98 @@
+"""The Create tab's right-hand side: the result, and the history under it."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from blora_core.recipe import Recipe
+from blora_core.studies.grid import strength_sweep
+from blora_core.tasks import Shot
+from blora_core.value import InputError
+
+from .board import start_study
+from .frame import Action, Frame
+from .visit import Visit, paged
+
+HISTORY_PAGE, MORE = 16, 4
+
+
+class Stage:
+    def __init__(
+        self, frame: Frame, examples: Sequence[tuple[str, str]], clicks: Mapping[str, Action], controls: Sequence[Any]
+    ) -> None:
+        self.examples = examples
+        own: dict[str, Action] = {
+            "view": lambda visit: visit.remember(viewing=visit.clicked),
+            "mode": lambda visit: visit.remember(mode=visit.clicked),
+            "page": lambda visit: visit.remember(history_page=visit.number),
+            "retry": self._retry,
+            "more": self._more,
+            "strengths": self._strengths,
+            "delete": self._delete,
+        }
+        self.view = frame.view("stage", own | dict(clicks), outputs=controls)
+        frame.paints(self._paint, self.view)
+
+    def draw(self, visit: Visit, recipe: Recipe, count: int = 1) -> None:
+        """Put new pictures on the stage, in place of any that are still being drawn."""
+        visit.studio.stop([shot.key for shot in visit.desk.shots])
+        visit.remember(shots=visit.studio.create(recipe, count), viewing="", history_page=0)
+
+    def shown(self, visit: Visit) -> Shot | None:
+        """The picture that was picked, or else the best finished one of the latest request, or else its first."""
+        library, shots = visit.studio.library, self._best_first(visit)
+        if picked := next((shot for shot in shots if shot.key == visit.desk.viewing), None):
+            return picked
+        try:
+            return Shot(recipe=library.recipe(visit.desk.viewing), key=visit.desk.viewing)
+        except InputError:
+            return next((shot for shot in shots if library.has(shot.key)), next(iter(shots), None))
+
+    def _best_first(self, visit: Visit) -> Sequence[Shot]:
+        scores = {shot.key: found.overall for shot in visit.desk.shots if (found := visit.studio.scores(shot))}
+        shots = visit.desk.shots
+        return sorted(shots, key=lambda shot: -scores[shot.key]) if len(scores) == len(shots) else shots
+
+    def _paint(self, visit: Visit) -> None:
+        studio, shots, shown = visit.studio, self._best_first(visit), self.shown(visit)
+        history, paging = paged(studio.library.history(), visit.desk.history_page, HISTORY_PAGE)
+        cards = [
+            card
+            for part in (shown.recipe.ingredients if shown else ())
+            if (card := studio.library.find_card(part.adapter))
+        ]
+        score_keys = [shot.score_key(studio.config.scorer) for shot in shots] if len(shots) > 1 else []
+        states = visit.states(
+            [*(shot.key for shot in [*shots, shown] if shot), *(card.key for card in cards), *score_keys]
+        )
+        visit.updates[self.view] = visit.render(
+            "stage",
+            shown=shown,
+            shots=shots,
+            states=states,
+            cards=cards,
+            original=next((key for card in cards for key in card.picture_keys if studio.library.has(key)), None),
+            scores=shown and studio.scores(shown),
+            scoring=states[score_keys[-1]] if score_keys else None,
+            mode=visit.desk.mode,
+            history=history,
+            paging=paging,
+            examples=self.examples,
+        )
+
+    def _retry(self, visit: Visit) -> None:
+        visit.studio.submit(visit.studio.plan_results(visit.desk.shots))
+
+    def _more(self, visit: Visit) -> None:
+        if shown := self.shown(visit):
+            self.draw(visit, shown.recipe.but(seed=secrets.randbelow(100_000)), MORE)
+
+    def _strengths(self, visit: Visit) -> None:
+        if (shown := self.shown(visit)) and shown.recipe.styles:
+            visit.tab = "compare"
+            start_study(visit, strength_sweep(visit.studio, shown.recipe))
+
+    def _delete(self, visit: Visit) -> None:
+        if visit.clicked.startswith("results/"):
+            visit.studio.library.remove([visit.clicked])
+            visit.remember(shots=[shot for shot in visit.desk.shots if shot.key != visit.clicked], viewing="")
