@@ -1,0 +1,1 @@
+"""Rebuilds `assets/mini`: run `python -m tools.mini_model --help`."""
