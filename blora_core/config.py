@@ -1,6 +1,7 @@
 """Where things are kept, from the environment."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,13 +17,17 @@ class Config:
     fast: bool
 
     @classmethod
-    def from_environment(cls) -> "Config":
-        home = Path(os.getenv("BLORA_HOME") or user_data_path("blora-studio", appauthor=False)).expanduser().resolve()
-        state = Path(os.getenv("BLORA_STATE") or home / "state").expanduser().resolve()
+    def from_environment(cls, environment: Mapping[str, str] = os.environ) -> "Config":
+        home = (
+            Path(environment.get("BLORA_HOME") or user_data_path("blora-studio", appauthor=False))
+            .expanduser()
+            .resolve()
+        )
+        state = Path(environment.get("BLORA_STATE") or home / "state").expanduser().resolve()
         return cls(
             home=home,
             state=state,
-            database_url=os.getenv("BLORA_DATABASE_URL") or f"sqlite:///{state / 'jobs.sqlite'}",
-            scorer=os.getenv("BLORA_SCORER") or "facebook/dino-vitb8",
-            fast=os.getenv("BLORA_FAST") == "1",
+            database_url=environment.get("BLORA_DATABASE_URL") or f"sqlite:///{state / 'jobs.sqlite'}",
+            scorer=environment.get("BLORA_SCORER") or "facebook/dino-vitb8",
+            fast=environment.get("BLORA_FAST") == "1",
         )

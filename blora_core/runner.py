@@ -29,7 +29,6 @@ from .recipe import Ingredient
 from .tasks import Draw, Learn, Pace, Progress, Score, Scores, Shot, Task
 from .value import FORMAT, InputError
 
-CHECKPOINT_SECONDS = 5.0
 PREVIEW_SECONDS = 0.25
 Work = Generator[Progress, None, None]
 
@@ -85,11 +84,12 @@ class Runner:
         def save(state: dict[str, Tensor]) -> None:
             library.write(checkpoint, safetensors.torch.save(state, {"blora": str(FORMAT)}))
 
+        interval = min(max(trainer.weights.nbytes / 20e6, 1), 5)  # Seconds: 1 for a small adapter, 5 for SDXL's.
         seconds, saved, resumed = [], time.monotonic(), time.monotonic()
         for step in trainer:
             seconds.append(time.monotonic() - resumed)
             self._pace = self._pace.but(learning=(pace := statistics.median(seconds[-50:])))
-            if time.monotonic() - saved >= CHECKPOINT_SECONDS:
+            if time.monotonic() - saved >= interval:
                 writer.start(save, trainer.state())
                 saved = time.monotonic()
             left = pace * (training.steps - step.done)

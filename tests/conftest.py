@@ -1,9 +1,12 @@
 import os
+import shutil
+from pathlib import Path
 
 # Test processes share the cores, and spinning thread pools would starve each other.
 os.environ["OMP_NUM_THREADS"] = "1"
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from blora_core.base import find_base
 from blora_core.config import Config
@@ -38,3 +41,35 @@ def quick(tmp_path_factory):
 def studio(quick):
     config, base = Config.from_environment(), find_base(str(quick))
     return Studio(config, base, Jobs(config, base))
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")  # Else Playwright's own.
+    with sync_playwright() as playwright:
+        if not (chromium or Path(playwright.chromium.executable_path).exists() or os.getenv("CI")):
+            pytest.skip("Chromium is not installed")
+        expect.set_options(timeout=60_000)
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a server's page in a browser profile of its own. A script error or a request elsewhere fails the test."""
+    contexts, problems = [], []
+
+    def open_page(server, login=None):
+        contexts.append(context := browser.new_context(viewport={"width": 1280, "height": 1400}))
+        context.on("weberror", lambda error: problems.append(error.error))
+        context.on("request", lambda r: r.url.startswith((server.url, "data:", "blob:")) or problems.append(r.url))
+        if login:
+            context.request.post(f"{server.url}/login", form=dict(zip(("username", "password"), login, strict=True)))
+        page = context.new_page()
+        page.goto(server.url)
+        expect(page.locator("#stage .canvas")).to_be_visible()
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not problems

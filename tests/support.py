@@ -13,6 +13,7 @@ from blora_core.base import find_base
 from blora_core.card import Card
 from blora_core.engine.sample import place, sample
 from blora_core.recipe import Recipe
+from blora_core.runner import Runner
 from blora_core.settings import Sampling
 from blora_core.value import digest
 
@@ -45,14 +46,6 @@ def pixel_gap(first, second):
     return np.abs(first - second).max()
 
 
-def wait_for(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
-    return result
-
-
 def recorded_card(path, trigger):
     card = Card.of(read_adapter(path), digest(path.parent.name), path.parent.name)
     return card.but(origin=card.origin.but(trigger=trigger))
@@ -72,3 +65,31 @@ def recorded_factors(model):
 
 def final_latents(model, recipe, adapters=None):
     return list(sample(model, recipe, adapters or recorded_factors(model)))[-1].latents
+
+
+def finish(studio, *keys):
+    """Wait for these files. Raises with the cause if a job for one fails."""
+    deadline = time.monotonic() + 120
+    for _ in studio.follow(keys):
+        assert time.monotonic() < deadline, "timed out"
+
+
+def learn(studio, picture, **training):
+    card = studio.intake.pictures([picture], studio.base.profile.training.but(**training))
+    studio.learn(card)
+    return card
+
+
+def steps_done(studio, card):
+    progress = studio.states([card.key])[card.key].progress
+    return progress.done if progress else 0
+
+
+def weights_of(studio, card):
+    return read_adapter(studio.library.path(card.key)).fingerprint
+
+
+def run_here(studio, tasks):
+    runner = Runner(studio.config, studio.base, "cpu")
+    for task in tasks:
+        list(runner.run(studio.library, task))

@@ -40,7 +40,7 @@ class Create:
                 )
             frame.paints(self._paint, self.sent, self.button)
         self.controls += [*self.form.controls.values(), *(c for slot in self.slots.values() for c in slot.controls)]
-        touched = [control.input for control in self.form.controls.values()]
+        touched = [control.change for control in self.form.controls.values()]
         frame.on(touched, self._note, list(self.form.controls.values()), mode="always_last")
         frame.on([self.dropped.upload], self._restore_upload, [self.dropped], [self.dropped, *self.controls])
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from blora_core.files import write_atomically
 from blora_core.studio import Studio
 from blora_core.tasks import Shot
-from blora_core.value import InputError, Stored
+from blora_core.value import InputError, Stored, Text
 
 Role = Literal["content", "style", "blend"]
 _editing = threading.Lock()
@@ -18,7 +18,7 @@ class Desk(Stored):
     slots: dict[Role, str] = {}  # Card ids.
     form: dict[str, Any] = {}  # The Create tab's controls, as last touched.
     shots: tuple[Shot, ...] = ()  # The latest request.
-    viewing: str = ""  # The key of the result on the stage, if one was picked.
+    viewing: Text = ""  # The key of the result on the stage, if one was picked.
     mode: Literal["result", "beside", "wipe"] = "result"
     history_page: int = 0
     library_page: int = 0

@@ -30,7 +30,7 @@ class Frame:
         self.site = site
         # The secret only has to stay the same across restarts; the token is what cannot be guessed.
         self.token = gr.BrowserState("", storage_key="blora-visitor", secret="blora-studio")
-        self.tab = gr.Textbox("create", visible=False)
+        self.tab = gr.Textbox("create", visible=False, elem_id="tab")
         self.timer = gr.Timer(BUSY_SECONDS, active=False)
         self.header = gr.HTML(elem_id="header", padding=False)
         self.notice = gr.HTML(elem_id="notice", padding=False)

@@ -27,7 +27,12 @@ class Slot:
             clicks = {"pick": self._pick, "clear": self._clear, "stop": self._stop, "retry": self._retry}
             self.view = frame.view(f"{role}-view", clicks, outputs=self.controls)
             # Unfiltered, so that the one reader sees every file as it was saved.
-            self.upload = gr.File(file_count="multiple", label=f"{_TITLES[role][0]} picture", elem_classes="drop")
+            self.upload = gr.File(
+                file_count="multiple",
+                label=f"{_TITLES[role][0]} picture",
+                elem_id=f"{role}-upload",
+                elem_classes="drop",
+            )
             with gr.Accordion("Crop", open=False, elem_classes=["crop", "settles"]):
                 self.controls += [
                     gr.Slider(1, 4, 1, step=0.05, label="Zoom", buttons=[], min_width=80),

@@ -67,6 +67,8 @@ class Worker:
         def work(owner: str, task: str, request: str) -> None:
             DBOS.run_step({"name": "carry out"}, self._attempt, owner, parse_task(task), request)
 
+        # A user's mistake is shown to them, and needs no traceback in the log.
+        DBOS.logger.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], InputError)))
         DBOS.listen_queues([self.jobs.queue_name(lane) for lane in Lane])
         DBOS.launch()
         for lane in Lane:
@@ -107,6 +109,8 @@ class Worker:
         self.runner.fetch(task)
         while task.lane == Lane.SAMPLES and self.jobs.active(lanes=ASKED_FOR):
             time.sleep(0.5)  # Between two jobs the device only seems free.
+        if task.lane == Lane.SAMPLES and not all(map(library.has, task.needs)):
+            return  # The learning was stopped. The card asks again once it is learned.
         reported = 0.0
         with library.lock(task), closing(self.device.share(task.lane, self.runner.run(library, task))) as steps:
             for progress in steps:

@@ -1,0 +1,1 @@
+"""Timings. Each script's `--help` says what it measures, and docs/performance.md has the results."""

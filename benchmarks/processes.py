@@ -1,0 +1,101 @@
+"""Real servers and workers in processes of their own, for the benchmarks and the tests."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import psutil
+
+from blora_core.base import find_base
+from blora_core.config import Config
+from blora_core.jobs.queue import Jobs
+from blora_core.studio import Studio
+
+BLORA = (sys.executable, "-m", "blora_core")
+_Found = TypeVar("_Found")
+
+
+def wait_for(condition: Callable[[], _Found], seconds: float = 120) -> _Found:
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        time.sleep(0.02)
+    return found
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+class Process:
+    """A command with a library of its own, and that library as this process sees it."""
+
+    def __init__(
+        self, home: Path, model: object, command: Sequence[str], cwd: Path | None = None, **settings: str
+    ) -> None:
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("BLORA_")}
+        own = {"BLORA_HOME": str(home), "BLORA_MODEL": str(model), "BLORA_SCORER": "facebook/dinov2-small"}
+        self.environment, self.command, self.cwd = inherited | own | settings, command, cwd
+        self.config, self.base = Config.from_environment(self.environment), find_base(str(model))
+        self.start()
+
+    def start(self) -> None:
+        self.process = subprocess.Popen(self.command, cwd=self.cwd, env=self.environment, start_new_session=True)
+
+    @cached_property
+    def jobs(self) -> Jobs:
+        return Jobs(self.config, self.base)
+
+    def studio(self, owner: str = "local") -> Studio:
+        return Studio(self.config, self.base, self.jobs, owner)
+
+    def wait_for_workers(self, count: int = 1) -> Self:
+        wait_for(lambda: sum(worker.ready for worker in self.jobs.workers()) >= count)
+        return self
+
+    def children(self) -> list[psutil.Process]:
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def signal_all(self, number: int = signal.SIGKILL) -> int:
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, number)
+        return self.process.wait(20)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.signal_all()
+
+
+class Server(Process):
+    def __init__(self, home: Path, model: object, program: Sequence[str] = (*BLORA, "serve"), **options: Any) -> None:
+        port = str(free_port())
+        self.url = f"http://127.0.0.1:{port}"
+        super().__init__(home, model, [*program, "--port", port], **options)
+
+    def start(self) -> None:
+        super().start()
+        try:
+            wait_for(self._answers)
+        except BaseException:
+            self.signal_all()
+            raise
+
+    def _answers(self) -> bool:
+        if self.process.poll() is not None:
+            raise RuntimeError("The server ended.")
+        with suppress(OSError), urllib.request.urlopen(self.url, timeout=10):
+            return True
+        return False

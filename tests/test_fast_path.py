@@ -1,0 +1,97 @@
+"""Memory plans and CUDA graphs. The first tests run anywhere; the others need a card."""
+
+from itertools import islice
+
+import pytest
+import torch
+from diffusers import StableDiffusionXLPipeline
+from PIL import Image
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from blora_core.engine.devices import GIB, Plan, plan_for
+from blora_core.engine.graphs import Graphs
+from blora_core.engine.model import Model
+from blora_core.engine.train import Trainer
+from blora_core.settings import Training
+
+from .support import CAT, TINY, error, final_latents, tiny_recipe
+
+needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
+MIXES = [tiny_recipe(), tiny_recipe(block_prompts={"W5": "a fox"}).with_alpha(0.3), tiny_recipe(styles=[], seed=4)]
+
+
+def load(plan, device="cpu", dtype=torch.float32):
+    pipe = StableDiffusionXLPipeline.from_pretrained(TINY, dtype={"vae": torch.float32, "default": dtype})
+    return Model(pipe, torch.device(device), plan)
+
+
+def trainer(model, **settings):
+    return Trainer(
+        model, [Image.open(CAT).resize((96, 64))], "A [v1]", Training(**{"steps": 6, "rank": 4, "lr": 5e-3} | settings)
+    )
+
+
+class Traced(Graphs):
+    """Freezes a pass's operations as a CUDA graph does, but on the CPU: whatever is not an input stays as recorded."""
+
+    def record(self, plain, inputs):
+        return make_fx(lambda *values: plain(*values))(*inputs)
+
+
+@pytest.mark.parametrize(
+    ("free", "plan"),
+    [
+        (78, Plan(graphs=True)),
+        (14.5, Plan(text_aside=True, graphs=True)),
+        (11.5, Plan(text_aside=True)),
+        (7.5, Plan(text_aside=True, checkpointing=True, tight=True)),
+    ],
+)
+def test_the_plan_follows_the_free_memory(free, plan):
+    assert plan_for(free * GIB, fast=True) == plan
+    assert not plan_for(free * GIB, fast=False).graphs
+
+
+def test_the_tightest_plan_trains_and_denoises_the_same(tiny):
+    tight = load(plan_for(0, fast=False))
+
+    assert [step.loss for step in trainer(tight)] == pytest.approx([step.loss for step in trainer(tiny)], rel=1e-5)
+    assert error(final_latents(tight, MIXES[1]), final_latents(tiny, MIXES[1])) < 1e-6
+    assert tight.vae.decode(torch.randn(1, 4, 72, 104)).size == (832, 576)
+
+
+def test_a_recording_that_fails_or_differs_gives_way_with_a_log_line(caplog):
+    def refuse(*_):
+        raise RuntimeError("the driver is too old")
+
+    for record, cause in [(refuse, "too old"), (lambda *_: lambda value: (value * 3,), "differs")]:
+        graphs = Graphs(enabled=True)
+        graphs.record = record
+
+        assert [graphs.run("double", lambda value: (value * 2,), torch.tensor(n))[0] for n in (1.0, 2.0)] == [2, 4]
+        assert not graphs.enabled
+        assert cause in caplog.text
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_card)])
+def test_replayed_passes_match_plain_ones_through_mixes_a_resume_and_an_overflow(device):
+    def session(model):
+        first, second = trainer(model), trainer(model)
+        steps = list(islice(first, 2))
+        latents = [final_latents(model, recipe).cpu() for recipe in MIXES]
+        second.restore(first.state() | {"scaler.scale": torch.tensor(2.0**40)})
+        steps += islice(second, 1)
+        assert torch.equal(second.weights, first.weights)
+        second.restore(second.state() | {"scaler.scale": torch.tensor(1024.0)})
+        return [*steps, *second], second.weights.grad.cpu(), torch.cat(latents)
+
+    plain, fast = (load(Plan(graphs=graphs), device, torch.float16) for graphs in (False, True))
+    if device == "cpu":
+        fast.graphs = Traced(enabled=True)
+
+    (steps, gradient, latents), (fast_steps, fast_gradient, fast_latents) = session(plain), session(fast)
+
+    assert (fast.graphs.enabled, len(fast.graphs.recordings)) == (True, 2)
+    assert [step.loss for step in fast_steps] == pytest.approx([step.loss for step in steps], rel=2e-3)
+    assert error(fast_gradient, gradient) < 2e-2
+    assert error(fast_latents, latents) < 2e-3

@@ -1,0 +1,79 @@
+"""SDXL at its real size, in 16 bits. Run with `pytest -m slow`; these need 16 GB of memory, or a card."""
+
+import gc
+import os
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from benchmarks.full_size import random_sdxl
+from blora_core.adapter import Adapter, Origin
+from blora_core.base import find_base
+from blora_core.card import Card
+from blora_core.engine.devices import GIB, find_device
+from blora_core.engine.load import load_model
+from blora_core.engine.sample import place, sample
+from blora_core.engine.train import Trainer
+from blora_core.recipe import Recipe
+from blora_core.settings import Sampling, Training
+
+from .support import CAT
+
+pytestmark = pytest.mark.slow
+DEVICE = find_device(None)
+SIZE = (128, 128) if DEVICE == "cpu" else (1024, 1024)  # Most CPUs only emulate float16.
+
+
+@pytest.fixture(scope="module")
+def random_weights(tmp_path_factory):
+    random_sdxl(DEVICE, torch.float16).save_pretrained(folder := tmp_path_factory.mktemp("sdxl"))
+    yield str(folder)
+    shutil.rmtree(folder)
+
+
+def train_and_draw(source, fast=False):
+    """Two training steps, each followed by a mix."""
+    base = find_base(source)
+    model = load_model(base, DEVICE, dtype=torch.float16, fast=fast)
+    trainer = Trainer(model, [Image.open(CAT).resize(SIZE)], "A [v]", Training(steps=2))
+    for _ in trainer:
+        adapter = Adapter(trainer.pairs(), Origin())
+        card = Card.of(adapter, adapter.fingerprint, "cat")
+        recipe = Recipe(
+            model=base.model, content=card.as_content(), styles=[card.as_style()], size=SIZE, sampling=Sampling(steps=2)
+        )
+        *_, frame = sample(model, recipe, {card.id: place(model, adapter, "cat")})
+        picture = model.vae.decode(frame.latents)
+
+    assert (len(adapter.pairs), trainer.weights.numel()) == (160, 28_180_480)
+    assert sum(weight.numel() for weight in model.unet.parameters()) == 2_567_463_684
+    assert all(pair.up.any() for pair in adapter.pairs.values())
+    assert picture.size == SIZE
+    assert np.asarray(picture).std() > 1
+    return model
+
+
+def test_random_weights_load_train_mix_and_decode(random_weights):
+    assert train_and_draw(random_weights).vae.decoder.dtype == torch.float16
+
+
+@pytest.mark.skipif(not os.getenv("SDXL_WEIGHTS"), reason="set SDXL_WEIGHTS to a hub id, folder or checkpoint")
+def test_real_weights_load_train_mix_and_decode():
+    assert train_and_draw(os.environ["SDXL_WEIGHTS"]).dtype == torch.float16
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
+@pytest.mark.parametrize(("share", "full_speed"), [(14.5, True), (7.2, False)], ids=["16 GB", "8 GB"])
+def test_it_fits_what_a_small_card_leaves_free(random_weights, share, full_speed):
+    gc.collect()
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(min(1.0, share * GIB / torch.cuda.mem_get_info()[1]))
+    try:
+        model = train_and_draw(random_weights, fast=True)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+
+    assert (model.graphs.enabled, model.plan.checkpointing) == (full_speed, not full_speed)

@@ -1,0 +1,183 @@
+"""The Create and Library tabs, in Chromium."""
+
+import io
+import re
+import tempfile
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from benchmarks.processes import Server, wait_for
+from blora_core.adapter import read_adapter
+from blora_core.recipe import Recipe
+from blora_core.tasks import Shot
+
+from .browsing import add, click, create, download, open_tab, result_of
+from .support import BOAT, CAT, EMBER, HOUSE, NIGHT, ROOT, TEAPOT, pixel_gap
+
+
+@pytest.fixture(scope="module")
+def running(quick):
+    # Gradio treats the working and temporary folders specially, and a real library is in neither.
+    with (
+        tempfile.TemporaryDirectory(prefix=".blora-test-", dir=Path.home()) as home,
+        Server(Path(home), quick) as server,
+    ):
+        yield server
+
+
+@pytest.fixture
+def server(running):
+    yield running
+    studio = running.studio()
+    studio.stop(studio.jobs.making(studio.owner))
+    for desk in studio.library.scratch.glob("desk-*"):
+        desk.unlink()
+
+
+def test_two_uploads_give_a_result_that_the_slider_redraws_without_learning(visit, server):
+    page, library = visit(server), server.studio().library
+    expect(page.locator("#go button")).to_be_disabled()
+    expect(page.locator("#header")).to_contain_text("mini model")
+    add(page, content=CAT, style=NIGHT)
+
+    first = create(page)
+    learned = {key: library.path(key).stat().st_mtime for key in library.keys("adapters")}
+    page.locator("#alpha input[type=range]").fill("0.4")
+    expect(page.locator("#caption")).to_contain_text("strength 0.4")
+    second = result_of(page)
+
+    assert [part.name for part in Recipe.from_png(first).ingredients] == ["cat", "night-swirls"]
+    assert Recipe.from_png(second) == Recipe.from_png(first).with_alpha(0.4)
+    assert pixel_gap(first, second) > 0
+    assert {key: library.path(key).stat().st_mtime for key in library.keys("adapters")} == learned
+    click(page, "Side by side")
+    expect(page.get_by_alt_text("Original")).to_have_js_property("naturalWidth", 128)
+    assert not re.search(r"(?<!B-)LoRA|W4|\brank", page.locator("body").inner_text())
+
+
+def test_an_example_takes_one_click_and_several_pictures_come_best_first(visit, server):
+    page, studio = visit(server), server.studio()
+    page.get_by_label("Try example 1").click()
+    expect(page.locator("#caption")).to_contain_text("cat + ember-mosaic")
+
+    click(page, "More like this")
+
+    expect(page.locator("#order")).to_contain_text("Best first")
+    keys = [tile.get_attribute("data-id") for tile in page.locator("#seeds .tile").all()]
+    scores = [studio.scores(Shot(recipe=studio.library.recipe(key), key=key)).overall for key in keys]
+    assert scores == sorted(set(scores), reverse=True)
+
+
+def test_words_and_block_prompts_reach_the_picture_and_come_back_from_its_png(visit, server):
+    page = visit(server)
+    add(page, content=CAT, style=NIGHT)
+    page.get_by_label("Describe a change").fill("made of gold")
+    expect(page.locator("#sent")).to_contain_text(re.compile(r"A \[v\d+\] made of gold in \[v\d+\] style"))
+    click(page, "More settings")
+    page.get_by_label("Seed", exact=True).fill("7")
+    golden = create(page)
+    click(page, "Prompts by block")
+    page.get_by_label("W5 (style)").fill("blue")
+    blue = create(page)
+    assert Recipe.from_png(blue) == Recipe.from_png(golden).but(block_prompts={"W5": "blue"})
+    assert pixel_gap(golden, blue) > 50
+
+    click(page, "⇄ Swap")
+    expect(page.locator("#content-slot .name")).to_have_text("night-swirls")
+    page.locator("#restore input[type=file]").set_input_files(golden)
+
+    expect(page.get_by_label("W5 (style)")).to_have_value("")
+    expect(page.locator("#content-slot .name")).to_have_text("cat")
+    assert pixel_gap(create(page), golden) == 0
+    page.locator("#history .tile").nth(1).click()
+    expect(page.locator("#history .tile").nth(1)).to_have_class("tile on")
+    click(page, "Use these settings")
+    expect(page.get_by_label("W5 (style)")).to_have_value("blue")
+
+
+def test_learning_outlives_a_reload_shows_in_a_second_tab_and_can_be_cancelled_and_retried(visit, server):
+    page, learning = visit(server), re.compile(r"Learning \d+% · \d+ min left")
+    click(page, "Training settings")
+    page.get_by_label("Training steps").fill("20000")
+    page.get_by_label("Describe a change").fill("made of wood")
+    expect(page.locator("#sent")).to_contain_text("wood")
+    add(page, content=TEAPOT)
+    expect(page.locator("#content-slot .status")).to_contain_text(learning)
+
+    page.reload()
+    second = page.context.new_page()
+    second.goto(server.url)
+
+    for tab in (page, second):
+        expect(tab.locator("#content-slot .status")).to_contain_text(learning)
+        expect(tab.get_by_label("Describe a change")).to_have_value("made of wood")
+    click(second, "Cancel")
+    expect(page.locator("#content-slot .status")).to_have_text("Stopped")
+    click(page, "Retry")
+    expect(page.locator("#content-slot .status")).to_contain_text(learning)
+
+    (whole,) = [card for card in server.studio().library.cards() if card.name == "teapot"]
+    page.locator("#content-slot").get_by_role("button", name="Crop").click()
+    page.locator("#content-slot").get_by_label("range slider for Zoom").fill("2")
+    wait_for(lambda: page.wait_for_timeout(50) or not server.studio().library.find_card(whole.id))
+    assert [card.crop.zoom for card in server.studio().library.cards() if card.name == "teapot"] == [2]
+
+
+def test_a_damaged_upload_names_its_cause_and_a_heic_is_shown_as_it_will_be_learned(visit, server):
+    page = visit(server)
+    damaged = {"name": "half.jpg", "mimeType": "image/jpeg", "buffer": BOAT.read_bytes()[:9000]}
+
+    page.locator("#style-slot input[type=file]").set_input_files(damaged)
+    expect(page.locator("#notice")).to_contain_text("half.jpg is damaged")
+    add(page, style=ROOT / "tests/data/cat.heic")
+
+    expect(page.locator("#style-slot .status")).to_have_text("Ready")
+    whole = page.locator("#style-slot .shown img").get_attribute("src")
+    assert Image.open(io.BytesIO(page.request.get(f"{server.url}/{whole}").body())).size == (128, 128)
+    click(page, "Crop to the centre")
+    expect(page.locator("#style-slot .shown img")).not_to_have_attribute("src", whole)
+    assert not [path for path in (server.config.state / "uploads").rglob("*") if path.is_file() and path.stat().st_size]
+
+
+def test_a_card_is_renamed_found_exported_deleted_and_imported(visit, server):
+    page, name = visit(server), "<b>x</b> ${6*7} {{7}}"
+    add(page, style=EMBER)
+    open_tab(page, "Library")
+    page.get_by_placeholder("Search by name").fill("EMBER")
+    expect(page.locator(".card")).to_have_count(1)
+    expect(page.locator(".card img")).to_have_count(4)
+
+    page.once("dialog", lambda dialog: dialog.accept(name))
+    click(page, "Rename")
+    expect(page.locator(".card")).to_have_count(0)
+    page.get_by_placeholder("Search by name").fill("<b>")
+    expect(page.locator(".card h3")).to_have_text(name)
+    files = [download(page, label) for label in ("Export for diffusers", "Export for ComfyUI / A1111")]
+    assert read_adapter(files[0]).fingerprint == read_adapter(files[1]).fingerprint
+    assert files[1].name == "b-x-b-6-7-7-kohya.safetensors"
+    page.once("dialog", lambda dialog: dialog.accept())
+    click(page, "Delete")
+    expect(page.locator(".card")).to_have_count(0)
+
+    page.get_by_placeholder("Search by name").fill("kohya")
+    click(page, "Import an adapter")
+    page.locator("#import input[type=file]").set_input_files(files[1])
+    expect(page.locator(".card img")).to_have_count(3)
+    click(page, "Use as content")
+    expect(page.locator("#sent")).to_contain_text(read_adapter(files[0]).origin.trigger)
+    assert Recipe.from_png(create(page)).content.name == files[1].stem
+
+
+def test_an_adapter_for_another_model_is_labelled_and_keeps_its_trigger(visit, server):
+    page = visit(server)
+    open_tab(page, "Library")
+    click(page, "Import an adapter")
+    page.get_by_label("Trigger").fill("<i>sks</i>")
+
+    page.locator("#import input[type=file]").set_input_files(HOUSE)
+
+    expect(page.locator("#notice")).to_contain_text("<i>sks</i>")
+    expect(page.locator(".card").first).to_contain_text("Made for another model")

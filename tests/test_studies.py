@@ -1,0 +1,86 @@
+import pytest
+from PIL import Image, ImageChops
+
+from blora_core import InputError
+from blora_core.engine.score import Scorer
+from blora_core.studies import lab
+from blora_core.studies.blind import wilson_interval
+from blora_core.studies.grid import Grid
+from blora_core.studies.sheet import contact_sheet
+from blora_core.tasks import Learn, Shot
+
+from .support import BOAT, CAT, EMBER, FOREST, NIGHT, TEAPOT, pixel_gap, run_here
+
+
+def test_the_real_scorer_ranks_a_true_match_above_every_mismatch():
+    scorer, pictures = (
+        Scorer("facebook/dinov2-small"),
+        [Image.open(path) for path in (CAT, BOAT, TEAPOT, NIGHT, EMBER, FOREST)],
+    )
+    references = [scorer.embed(picture) for picture in pictures]
+
+    for number, picture in enumerate(pictures):
+        altered = scorer.embed(picture.rotate(8).crop((80, 80, 900, 900)).resize((128, 128)))
+        likeness = [float(altered @ reference) for reference in references]
+        assert likeness.index(max(likeness)) == number
+
+
+def test_the_diagonal_redraws_each_picture_and_each_is_learned_once(studio):
+    cards = [studio.intake.files([path]) for path in (CAT, NIGHT)]
+
+    study = Grid(content=cards, style=cards).study(studio)
+
+    assert [[recipe.main_prompt for recipe in row] for row in study.cells] == [
+        ["A [c]", "A [c] in [s] style"],
+        ["A [c] in [s] style", "A [c]"],
+    ]
+    assert study.cells[0][0].halves == studio.reconstruction(cards[0]).halves
+    assert [task.card for task in study.plan(studio) if isinstance(task, Learn)] == cards
+    assert study.forecast(studio).startswith("4 cells, 2 to learn first: the time is known once")
+    run_here(studio, study.plan(studio)[:3])
+    assert study.forecast(studio).startswith("4 cells: about")
+
+
+def test_every_lab_cell_replays_from_its_png_and_goes_with_its_study(studio):
+    cat, night = (studio.intake.files([path]) for path in (CAT, NIGHT))
+    studies = [
+        lab.block_pairs(studio, cat, [("W5", "W5"), ("W7", "W0"), ("W4", "W5")]),
+        lab.class_names(studio, cat, "cat", night, "painting"),
+        lab.prompt_probe(studio, "A star", "A ring"),
+    ]
+    assert {card.origin.prompt.split()[-1] for card in studies[1].cards} >= {"cat", "painting"}
+    shots = [shot for study in studies for shot in study.shots]
+    for study in studies:
+        study.start(studio)
+        run_here(studio, study.plan(studio))
+
+    again = [Shot.result(studio.library.recipe(shot.key)) for shot in shots]
+    run_here(studio, [task for shot in again for task in studio.plan_results([shot])])
+
+    assert (
+        max(pixel_gap(*(studio.library.path(shot.key) for shot in pair)) for pair in zip(shots, again, strict=True))
+        <= 2
+    )
+    for study in studies:
+        study.delete(studio)
+    assert (studio.library.cards(), studio.library.keys("cells")) == ([night, cat], [])
+
+
+def test_a_sheet_draws_every_script_with_its_own_glyphs(studio):
+    def sheet(label):
+        return contact_sheet(studio.library, Grid(rows=["seed"], columns=["prompt"], prompt=[label]).study(studio))
+
+    for first, second in ("水彩", "한글", "жё", "عب", "अक", "กข", "éñ"):
+        assert ImageChops.difference(sheet(first), sheet(second)).getbbox()
+
+
+@pytest.mark.parametrize(
+    ("wins", "trials", "interval"), [(5, 10, (0.2366, 0.7634)), (0, 20, (0, 0.1611)), (81, 263, (0.2553, 0.3662))]
+)
+def test_the_interval_is_wilsons(wins, trials, interval):
+    assert wilson_interval(wins, trials) == pytest.approx(interval, abs=1e-4)
+
+
+def test_an_axis_without_values_is_named(studio):
+    with pytest.raises(InputError, match="at least one content"):
+        Grid().study(studio)
