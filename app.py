@@ -3,7 +3,7 @@
 import os
 import sys
 
-from blora_core.cli import main
+from blora_core.__main__ import main
 
 if __name__ == "__main__":
     host = os.getenv("GRADIO_SERVER_NAME", "0.0.0.0" if os.getenv("SPACE_ID") else "127.0.0.1")

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from .picture import Size
 from .settings import Training
 from .value import Digest, InputError, Stored, digest, one_line
 
+TRIGGER_PLACE = re.compile(r"\[[vcs]\]")  # In a training prompt.
 Matrix = NDArray[np.float32]
 Trigger = Annotated[str, Field(min_length=1, max_length=100)]
 
@@ -51,7 +53,7 @@ class Origin(Stored):
 
     @property
     def prompt(self) -> str:
-        return (self.training or Training()).prompt.replace("[v]", self.trigger)
+        return TRIGGER_PLACE.sub(lambda _: self.trigger, (self.training or Training()).prompt)
 
 
 @dataclass(frozen=True)

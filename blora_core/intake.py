@@ -1,14 +1,15 @@
 """How pictures and adapter files become cards in a library."""
 
+import re
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from PIL import Image
 
-from .adapter import Adapter, Origin, read_adapter
+from .adapter import TRIGGER_PLACE, Adapter, Origin, read_adapter
 from .base import HUB_ID, Base
 from .card import Card
 from .library import Library
@@ -25,6 +26,7 @@ class Intake:
     base: Base
     library: Library
     limits: Limits | None = None
+    added: list[Card] = field(default_factory=list)  # The cards of pictures that were new to the library.
 
     def files(self, paths: Sequence[Path], training: Training | None = None, trigger: str | None = None) -> Card:
         """The card for what someone wants to draw with: pictures of one subject, or one adapter file."""
@@ -49,7 +51,7 @@ class Intake:
             frames = list(threads.map(lambda path: self._frame(read_picture(path), crop), paths))
         by_id = {digest(str(frame.size), frame.tobytes()): frame for frame in frames}
         ids = tuple(sorted(by_id))  # The order of the files must not make a new adapter.
-        trigger = f"[v{int(digest(*ids), 16) % 1000}]"
+        trigger = _trigger(training.prompt, ids)
         origin = Origin(
             trigger=trigger, model=self.base.model, training=training, pictures=ids, size=by_id[ids[0]].size
         )
@@ -66,6 +68,8 @@ class Intake:
         for key, picture in zip(card.picture_keys, ids, strict=True):
             if not self.library.has(key):
                 self.library.write(key, encoded(by_id[picture], "PNG"))
+        if not known:
+            self.added.append(card)
         return self.library.save_card(card)
 
     def again(self, card: Card, training: Training, crop: Crop) -> Card:
@@ -138,6 +142,14 @@ class Intake:
         if card and card.origin == origin and self.library.has(card.key):
             return card if read_adapter(self.library.path(card.key)).fingerprint == adapter.fingerprint else None
         return None
+
+
+def _trigger(prompt: str, pictures: Sequence[str]) -> str:
+    """From the pixels, unless the training prompt has no place for one and so names the subject itself."""
+    if TRIGGER_PLACE.search(prompt):
+        return f"[v{int(digest(*pictures), 16) % 1000}]"
+    own = re.search(r"\[.+?\]", prompt)
+    return own[0] if own else re.sub(r"(?i)^an? ", "", prompt.strip())
 
 
 def clean_name(name: str) -> str:

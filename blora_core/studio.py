@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -59,7 +60,8 @@ class Studio:
     def samples(self, card: Card) -> dict[str, Shot]:
         """What a card shows of its adapter, by label."""
         recipes = {}
-        if card.fits(self.base):
+        with suppress(InputError):  # An import that cannot be drawn must not break the page that lists it.
+            card.check_fit(self.base)
             recipes["Redrawn"] = self.reconstruction(card)
             if len(card.blocks) > 1 and STYLE in card.blocks:
                 recipes["Content only"] = self.recipe(card.as_content())
@@ -158,9 +160,19 @@ class Studio:
         self.jobs.cancel(self.owner, set(keys))
 
     def abandon(self, card: Card) -> None:
-        """Forget a card that was replaced before it was learned, unless a picture is waiting for it."""
+        """Forget a card that has not been learned, unless a picture is waiting for it."""
         if not self.library.has(card.key) and card.key not in self.jobs.awaited(self.owner):
             self.delete(card)
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """A request that is refused leaves no unlearned pictures behind."""
+        try:
+            yield
+        except InputError:
+            for card in self.intake.added:
+                self.abandon(card)
+            raise
 
     def delete(self, card: Card) -> None:
         samples = [shot.key for shot in self.samples(card).values()]

@@ -78,6 +78,14 @@ def test_train_takes_ten_pictures_of_any_size_and_its_settings(blora, tmp_path):
     assert adapter.origin.prompt == f"A {adapter.origin.trigger} cat"
 
 
+@pytest.mark.parametrize(("prompt", "trigger"), [("A [v42] dog", "[v42]"), ("a sks dog", "sks dog")])
+def test_a_training_prompt_that_names_its_own_trigger_keeps_it(blora, tmp_path, prompt, trigger):
+    blora("train", CAT, "--prompt", prompt, "--steps", 1, "--out", "a.safetensors")
+
+    origin = read_adapter(tmp_path / "a.safetensors").origin
+    assert (origin.prompt, origin.trigger) == (prompt, trigger)
+
+
 def test_foreign_adapters_take_their_triggers_and_blend(blora, tmp_path):
     sources = ["--content", RECORDINGS / "layouts/kohya_sgm.safetensors", "--style", RINGS, "--style", HOUSE]
 
@@ -150,6 +158,7 @@ def test_a_mistake_is_one_line_before_any_training(blora, trainings, tmp_path, c
     assert cause in line
     assert not trainings
     assert not out.exists()
+    assert not [path for path in tmp_path.glob("home/libraries/**/*") if path.is_file()]
 
 
 def test_a_diverging_training_fails_and_caches_nothing(blora, tmp_path, capsys, monkeypatch):

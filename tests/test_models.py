@@ -21,11 +21,13 @@ from benchmarks.visitor import Visitor
 from blora_core import InputError
 from blora_core.adapter import read_adapter
 from blora_core.base import SDXL, find_base
+from blora_core.cli import main
 from blora_core.engine.devices import GIB, default_model
 from blora_core.engine.load import FP16_VAE, load_model
 
 from .browsing import click, open_tab
-from .support import HOUSE, RECORDINGS, ROOT, TINY, error, final_latents, tiny_recipe, weights_of
+from .checkpoint import single_file
+from .support import HOUSE, RECORDINGS, ROOT, TINY, error, final_latents, pixel_gap, tiny_recipe, weights_of
 
 
 @pytest.fixture
@@ -133,6 +135,18 @@ def test_a_hub_model_loads_and_a_failed_download_is_an_error(hub, tmp_path):
     assert "SDXL could not be downloaded" in failed.stderr
     assert not (tmp_path / "a.png").exists()
     assert blora(*options, "someone/tiny").returncode == 0
+
+
+def test_a_single_checkpoint_file_draws_what_its_folder_does(hub, tmp_path):
+    hub[SDXL] = TINY
+    save_file(single_file(TINY), tmp_path / "model.safetensors")
+    options = ["stylize", "--prompt", "a fox", "--size", "64x64", "--steps", 2, "--model"]
+
+    done = blora(*options, tmp_path / "model.safetensors", "--out", tmp_path / "file.png")
+    main(map(str, [*options, TINY, "--out", tmp_path / "folder.png"]))
+
+    assert done.returncode == 0, done.stderr
+    assert pixel_gap(tmp_path / "file.png", tmp_path / "folder.png") == 0
 
 
 def test_an_adapter_imports_from_the_hub(hub, tmp_path, visit):

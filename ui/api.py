@@ -69,9 +69,12 @@ def build_api(site: Site) -> None:
 
 
 def _start(studio: Studio, content: str | None, style: str | None, prompt: str, alpha: float, seed: int) -> Shot:
-    subject, look = (studio.intake.files([Path(path)]) if path else None for path in (content, style))
-    styles = [look.as_style(1.0 if alpha is None else alpha)] if look else []
-    return studio.create(studio.recipe(subject.as_content() if subject else None, styles, prompt=prompt, seed=seed))[0]
+    with studio.all_or_nothing():
+        subject, look = (studio.intake.files([Path(path)]) if path else None for path in (content, style))
+        styles = [look.as_style(1.0 if alpha is None else alpha)] if look else []
+        return studio.create(
+            studio.recipe(subject.as_content() if subject else None, styles, prompt=prompt, seed=seed)
+        )[0]
 
 
 @contextmanager

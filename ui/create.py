@@ -153,9 +153,8 @@ class Create:
 
     def _relearn(self, visit: Visit) -> None:
         self._note(visit)
-        for role, card in self._cards(visit).items():
-            slot = self.slots[role]
-            slot.place(visit, visit.studio.intake.again(card, slot.training(visit), card.crop))
+        for slot in self.slots.values():
+            slot.relearn(visit)
 
     def _example(self, visit: Visit) -> None:
         for slot, name in zip(self.slots.values(), EXAMPLES[visit.number % len(EXAMPLES)], strict=False):

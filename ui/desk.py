@@ -11,7 +11,7 @@ from blora_core.tasks import Shot
 from blora_core.value import InputError, Stored, Text
 
 Role = Literal["content", "style", "blend"]
-_editing = threading.Lock()
+_editing = threading.RLock()  # Also for reading: Windows will not replace a file that is open.
 
 
 class Desk(Stored):
@@ -28,7 +28,8 @@ class Desk(Stored):
 
 def read_desk(studio: Studio) -> Desk:
     try:
-        return Desk.parse(_path(studio).read_bytes())
+        with _editing:
+            return Desk.parse(_path(studio).read_bytes())
     except (OSError, InputError):
         return Desk()
 

@@ -42,7 +42,7 @@ class Slot:
                 settled = gr.Button(elem_classes="settled")
             if role != "content":
                 centre = gr.Button("Crop to the centre", size="sm", elem_classes="centre")
-                frame.on([centre.click], lambda visit: self._crop(visit, CENTRE), outputs=self.controls)
+                frame.on([centre.click], lambda visit: self.relearn(visit, CENTRE), outputs=self.controls)
         frame.on([self.upload.upload], self._receive, [self.upload], [*self.controls, self.upload])
         frame.on([settled.click], self._slide, self.controls, mode="always_last")
         frame.paints(self._paint, self.view)
@@ -51,16 +51,23 @@ class Slot:
         return visit.studio.library.find_card(visit.desk.slots.get(self.role, ""))
 
     def place(self, visit: Visit, card: Card | None) -> None:
-        """Put a card here and start learning it. What it replaces is dropped if that was never learned."""
-        before = self.card(visit)
+        """Put a card here and start learning it."""
         if card:
             card.check_fit(visit.site.base)
         visit.remember_in("slots", {self.role: card.id if card else ""})
         self.show_crop(visit)
-        if before and before.id not in visit.desk.slots.values():
-            visit.studio.abandon(before)
         if card:
             visit.studio.learn(card)
+
+    def relearn(self, visit: Visit, crop: Crop | None = None) -> None:
+        """Learn the same pictures with the form's settings, in place of a learning that is still under way."""
+        if card := self.card(visit):
+            self._replace(visit, card, visit.studio.intake.again(card, self.training(visit), crop or card.crop))
+
+    def _replace(self, visit: Visit, old: Card, new: Card | None) -> None:
+        self.place(visit, new)
+        if old.id not in visit.desk.slots.values():
+            visit.studio.abandon(old)
 
     def show_crop(self, visit: Visit) -> None:
         crop = card.crop if (card := self.card(visit)) else Crop()
@@ -85,17 +92,14 @@ class Slot:
 
     def _slide(self, visit: Visit) -> None:
         zoom, across, down = (visit.values[control] for control in self.controls)
-        self._crop(visit, Crop(zoom=zoom, across=across, down=down))
-
-    def _crop(self, visit: Visit, crop: Crop) -> None:
-        if card := self.card(visit):
-            self.place(visit, visit.studio.intake.again(card, self.training(visit), crop))
+        self.relearn(visit, Crop(zoom=zoom, across=across, down=down))
 
     def _pick(self, visit: Visit) -> None:
         self.place(visit, visit.studio.library.card(visit.clicked))
 
     def _clear(self, visit: Visit) -> None:
-        self.place(visit, None)
+        if card := self.card(visit):
+            self._replace(visit, card, None)
 
     def _stop(self, visit: Visit) -> None:
         if card := self.card(visit):

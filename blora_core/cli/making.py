@@ -69,7 +69,9 @@ def _studio(options: Namespace) -> Iterator[Studio]:
         device = find_device(options.device)
         options.model = options.model or default_model(device)
     config, base = Config.from_environment(), find_base(options.model)
-    yield Studio(config, base, Jobs(config, base))
+    studio = Studio(config, base, Jobs(config, base))
+    with studio.all_or_nothing():
+        yield studio
     if base.profile.note:
         print(base.profile.note)
 

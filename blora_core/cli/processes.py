@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 def serve(options: Namespace) -> None:
     config, sharing = Config.from_environment(), Sharing.from_environment(options.host)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _end_on_signals()
     with ThreadPoolExecutor(1) as background:
         surveyed = background.submit(_survey, options.device)
         server = import_ui("server")
@@ -44,7 +44,7 @@ def serve(options: Namespace) -> None:
 
 
 def worker(options: Namespace) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _end_on_signals()
     with suppress(KeyboardInterrupt):
         from ..engine.devices import default_model, find_device  # noqa: PLC0415  The server must not import torch.
         from ..jobs.worker import Worker  # noqa: PLC0415
@@ -81,6 +81,11 @@ class Supervisor(threading.Thread):
                 process.kill()
             if not self._ending.wait(0.5):
                 log.warning("A worker ended with status %s. Starting another.", process.returncode)
+
+
+def _end_on_signals() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):  # A shell starts background jobs with the first ignored.
+        signal.signal(number, signal.default_int_handler)
 
 
 def _survey(device: str | None) -> list[str]:

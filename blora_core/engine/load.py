@@ -7,6 +7,8 @@ from typing import Any
 import diffusers
 import torch
 import transformers
+from huggingface_hub.utils.tqdm import enable_progress_bars
+from safetensors import safe_open
 
 from ..base import SDXL, SDXL_TEXT_WIDTH, Base
 from ..value import InputError, one_line
@@ -27,12 +29,14 @@ def load_model(base: Base, device_name: str, *, fast: bool = False, dtype: torch
     for library in (diffusers, transformers):
         library.utils.logging.set_verbosity(logging.ERROR)
         library.utils.logging.disable_progress_bar()
+    enable_progress_bars()  # Those of downloads, which transformers has just switched off too.
     try:
         pipe = _pipeline(base.source, dtype)
         decoder = _vae(FP16_VAE) if base.source == SDXL and dtype == torch.float16 else None
     except Exception as error:  # The hub, diffusers and safetensors each have their own.
         raise InputError(f"The model {base.model.name} could not be downloaded or loaded: {one_line(error)}") from error
-    if len(pipe.unet.up_blocks) != 3 or pipe.unet.config.in_channels != pipe.vae.config.latent_channels:
+    plain_unet = len(pipe.unet.up_blocks) == 3 and pipe.unet.config.in_channels == pipe.vae.config.latent_channels
+    if not (plain_unet and "beta_start" in pipe.scheduler.config):
         raise InputError(f"{base.model.name} has the wrong architecture: it is not an SDXL text-to-image model.")
     return Model(pipe, device, plan, decoder)
 
@@ -40,8 +44,7 @@ def load_model(base: Base, device_name: str, *, fast: bool = False, dtype: torch
 def _pipeline(source: str, dtype: torch.dtype) -> Any:
     pipeline = diffusers.StableDiffusionXLPipeline
     if Path(source).is_file():
-        vae = diffusers.AutoencoderKL.from_single_file(source, config=SDXL, subfolder="vae", dtype=torch.float32)
-        return pipeline.from_single_file(source, vae=vae, dtype=dtype, add_watermarker=False)
+        return _checkpoint(source, dtype)
     folder = Path(source) if Path(source).is_dir() else _download(source)
     # The paper encodes with SDXL's float32 VAE, which the 16-bit download holds only rounded.
     vae = {"vae": _vae(SDXL, subfolder="vae")} if source == SDXL else {}
@@ -53,6 +56,20 @@ def _pipeline(source: str, dtype: torch.dtype) -> Any:
         add_watermarker=False,
         **vae,
     )
+
+
+def _checkpoint(file: str, dtype: torch.dtype) -> Any:
+    """Such a file holds only weights: the configs and tokenizers come from SDXL's repository."""
+    vae = diffusers.AutoencoderKL.from_single_file(file, config=SDXL, subfolder="vae", dtype=torch.float32)
+    pipe = diffusers.StableDiffusionXLPipeline.from_single_file(
+        file, config=SDXL, vae=vae, dtype=dtype, add_watermarker=False
+    )
+    with safe_open(file, framework="pt") as tensors:
+        marks = set(tensors.keys())
+    if "v_pred" in marks:  # How fine-tunes say that they predict velocity; diffusers does not look.
+        schedule = {"prediction_type": "v_prediction", "rescale_betas_zero_snr": "ztsnr" in marks}
+        pipe.scheduler = pipe.scheduler.from_config(pipe.scheduler.config, **schedule)
+    return pipe
 
 
 def _download(repository: str) -> Path:

@@ -1,5 +1,6 @@
 """The process that owns a device: it takes jobs from the queues, and over from workers that have died."""
 
+import gc
 import itertools
 import logging
 import socket
@@ -10,6 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from dbos import DBOS
+from dbos import error as dbos_error
 from filelock import BaseFileLock, FileLock, Timeout
 from huggingface_hub.constants import HF_HUB_CACHE
 
@@ -67,8 +69,7 @@ class Worker:
         def work(owner: str, task: str, request: str) -> None:
             DBOS.run_step({"name": "carry out"}, self._attempt, owner, parse_task(task), request)
 
-        # A user's mistake is shown to them, and needs no traceback in the log.
-        DBOS.logger.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], InputError)))
+        DBOS.logger.addFilter(_is_news)
         DBOS.listen_queues([self.jobs.queue_name(lane) for lane in Lane])
         DBOS.launch()
         for lane in Lane:
@@ -96,7 +97,8 @@ class Worker:
         except Exception as error:
             log.exception("A job failed")
             problem = f"{type(error).__name__}: {one_line(error)}"
-        raise InputError(problem)  # Out here, the first error no longer holds on to the job's tensors.
+        gc.collect()  # The error's frames held the job's tensors, and the next job may need their memory.
+        raise InputError(problem)
 
     def _carry_out(self, owner: str, task: Task, request: str) -> None:
         job, library = DBOS.workflow_id or "", Library(self.config, owner)
@@ -141,6 +143,13 @@ class Worker:
         if not any(blobs.glob("*.incomplete")):
             return "loading"
         return f"downloading, {sum(blob.stat().st_size for blob in blobs.iterdir()) / 1e9:.1f} GB so far"
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """DBOS logs a traceback for a user's mistake and for a cancellation, which are both routine."""
+    error = record.exc_info[1] if record.exc_info else None
+    routine = isinstance(error, InputError | dbos_error.DBOSAwaitedWorkflowCancelledError)
+    return not (routine or "no longer owned" in record.getMessage())
 
 
 def _take_seat(config: Config, device: str) -> tuple[str, BaseFileLock]:

@@ -21,7 +21,7 @@ class Heading(Value):
 
     @classmethod
     def of(cls, card: Card) -> Self:
-        return cls(label=card.name, picture=next(iter(card.picture_keys), ""))
+        return cls(label=card.name, picture=card.picture_keys[0] if card.learned_here else "")
 
 
 class Study(Stored):

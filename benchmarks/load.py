@@ -1,0 +1,122 @@
+"""A bounded load on a shared server of its own, on loopback: visitors upload, mix, reload and cancel.
+
+The worker is killed twice. The run fails if a job is lost or a file is made twice.
+"""
+
+import argparse
+import json
+import random
+import shutil
+import statistics
+import tempfile
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from PIL import Image
+
+from blora_core.files import bundled
+
+from .processes import Server, wait_for
+from .visitor import Visitor
+
+
+def visit(url: str, pictures: list[Path], seed: int, until: float) -> list[float]:
+    """One person's requests, and how long each took."""
+    chance, visitor, seconds = random.Random(seed), Visitor(url), []
+    actions = {
+        lambda: visitor.place(chance.choice(["content", "style"]), chance.choice(pictures)): 2,
+        lambda: visitor.click("go", "create"): 4,
+        lambda: visitor.click("go", "stop"): 1,
+        lambda: visitor.click("content-view", "stop"): 1,
+        visitor.reload: 1,
+        lambda: visitor.act("tick"): 20,
+    }
+    while (started := time.monotonic()) < until:
+        chance.choices(list(actions), list(actions.values()))[0]()
+        seconds.append(time.monotonic() - started)
+        time.sleep(chance.uniform(0.5, 2.5))
+    return seconds
+
+
+class Watcher(threading.Thread):
+    """Notes the processes' memory, and every version of every finished file."""
+
+    def __init__(self, server: Server) -> None:
+        super().__init__(daemon=True)
+        self.server, self.versions = server, set[tuple[Path, int]]()
+        self.memory: dict[int, list[float]] = {}
+
+    def run(self) -> None:
+        while self.server.process.poll() is None:
+            with suppress(psutil.Error, FileNotFoundError):
+                for process in (psutil.Process(self.server.process.pid), *self.server.children()):
+                    self.memory.setdefault(process.pid, []).append(process.memory_info().rss / 1e6)
+                for folder in ("adapters", "results"):
+                    for path in self.server.config.home.glob(f"libraries/*/{folder}/[!.]*"):
+                        self.versions.add((path, path.stat().st_mtime_ns))
+            time.sleep(0.5)
+
+
+def brief_mini(folder: Path) -> Path:
+    """The mini model with short trainings, for many jobs in little time."""
+    shutil.copytree(bundled("assets") / "mini", folder)
+    profile = json.loads((folder / "blora.json").read_text())
+    profile["training"]["steps"], profile["sampling"]["steps"] = 6, 2
+    (folder / "blora.json").write_text(json.dumps(profile))
+    return folder
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--visitors", type=int, default=20)
+    parser.add_argument("--seconds", type=int, default=300)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(options.visitors) as threads:
+        folder, pictures = Path(name), []
+        for number, example in enumerate([*(bundled("assets") / "examples").iterdir()] * 4):
+            pictures.append(folder / f"{number}.jpg")
+            Image.open(example).resize((600 + 40 * number, 900)).save(pictures[-1])
+        with Server(folder / "home", brief_mini(folder / "mini"), BLORA_MODE="shared") as server:
+            watcher, until = Watcher(server.wait_for_workers()), time.monotonic() + options.seconds
+            watcher.start()
+            visits = [threads.submit(visit, server.url, pictures, seed, until) for seed in range(options.visitors)]
+            for _ in range(2):
+                time.sleep(options.seconds / 5)
+                server.children()[0].kill()
+            seconds = sorted(second for finished in visits for second in finished.result())
+            wait_for(lambda: not server.jobs.active(), 600)
+            report(server, watcher, seconds)
+
+
+def report(server: Server, watcher: Watcher, seconds: list[float]) -> None:
+    jobs = server.jobs.client.list_workflows(load_input=False)
+    median, slow = statistics.median(seconds), statistics.quantiles(seconds, n=100)[-1]
+    print(f"{len(seconds)} requests: median {median:.2f} s, 99% within {slow:.2f} s")
+    print(f"{len(jobs)} jobs: {dict(Counter(job.status for job in jobs))}")
+    print(f"Resumed after a kill: {sum((job.recovery_attempts or 0) > 1 for job in jobs)}")
+    # A picture may fail only because its visitor cancelled the learning that it needed.
+    failures = [job for job in jobs if job.status == "ERROR" and "has not been learned" not in str(job.error)]
+    made = {path.relative_to(server.config.home / "libraries").as_posix() for path, _ in watcher.versions}
+    endings = {}  # The last job for each file. One that succeeded only by handing over to a later one does not count.
+    for job in jobs:
+        endings |= {f"{job.authenticated_user}/{key}": job.status for key in (job.attributes or {})["targets"]}
+    lost = [key for key, status in endings.items() if status == "SUCCESS" and "/cells/" not in key and key not in made]
+    twice = len(watcher.versions) - len(made)
+    print(
+        f"{len(made)} adapters and results; lost {len(lost)}, made twice {twice}, unexplained failures {len(failures)}"
+    )
+    for pid, sizes in watcher.memory.items():
+        quarters = [f"{sizes[len(sizes) * quarter // 4 - 1]:.0f}" for quarter in (1, 2, 3, 4)]
+        role = "Server" if pid == server.process.pid else "Worker"
+        print(f"{role} memory by quarter of its life: {', '.join(quarters)} MB")
+    if lost or twice or failures:
+        raise SystemExit(f"Failed: {lost} {[str(job.error) for job in failures]}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+import base64
+import gc
+import io
+from dataclasses import replace
+
+import pytest
+import torch
+from PIL import Image
+
+from blora_core import InputError
+from blora_core.base import find_base
+from blora_core.engine.devices import find_device
+from blora_core.runner import Runner
+from blora_core.settings import Sampling, Training
+from blora_core.tasks import Draw, Learn, Shot
+
+from .support import CAT, TINY
+
+
+def tensor_bytes():
+    return sum(value.nbytes for value in gc.get_objects() if issubclass(type(value), torch.Tensor))
+
+
+def test_memory_is_flat_over_twenty_trainings_and_two_hundred_mixes_of_mixed_sizes(studio, tmp_path):
+    studio = replace(studio, base=find_base(str(TINY)))
+    runner, held = Runner(studio.config, studio.base, find_device(None)), []
+    gc.collect()
+    gc.disable()  # A card's memory must come back at once, not when the collector happens to run.
+    try:
+        for number in range(20):
+            Image.open(CAT).resize((60 + 9 * number, 120)).save(tmp_path / "a.png")
+            card = studio.intake.pictures([tmp_path / "a.png"], Training(steps=1, rank=8))
+            recipes = [
+                studio.recipe(card.as_content(n / 9), size=(32, 32 + 8 * n), sampling=Sampling(steps=1, guidance=1))
+                for n in range(10)
+            ]
+            for task in (Learn(card=card), Draw(shots=tuple(map(Shot.result, recipes)))):
+                list(runner.run(studio.library, task))
+            runner.model.encode_text.cache_clear()  # It is bounded, but would not be full by now.
+            held.append(tensor_bytes() if number in (5, 19) else None)
+    finally:
+        gc.enable()
+
+    assert len(studio.library.history()) == 200
+    assert held[19] == held[5]
+
+
+def test_running_out_of_memory_fails_one_job_and_stores_nothing(studio, monkeypatch):
+    def exhausted(*_, **__):
+        raise torch.OutOfMemoryError
+
+    runner, task = Runner(studio.config, studio.base, "cpu"), Learn(card=studio.intake.files([CAT]))
+    with monkeypatch.context() as patch:
+        patch.setattr(runner.model.unet.up_blocks[1], "forward", exhausted)
+        with pytest.raises(InputError, match="out of memory"):
+            list(runner.run(studio.library, task))
+
+    assert not studio.library.keys("adapters")
+    assert not any(layer._forward_hooks for layer in runner.model.targets.values())
+    list(runner.run(studio.library, task))
+    assert studio.library.has(task.card.key)
+
+
+def test_drawing_yields_previews_and_keeps_the_device_until_the_mix_is_undone(studio):
+    task = Draw(shots=[Shot.result(studio.recipe(prompt="A star made of red"))])
+
+    *steps, last = Runner(studio.config, studio.base, "cpu").run(studio.library, task)
+
+    assert ([step.pausable for step in steps], last.pausable) == ([False, False], True)
+    red, green, blue = Image.open(io.BytesIO(base64.b64decode(steps[0].preview))).reduce(32).getpixel((0, 0))
+    assert red > max(green, blue) + 50
