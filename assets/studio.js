@@ -14,6 +14,11 @@ window.blora = {
       if (!data || (data.confirm && !confirm(data.confirm))) return;
       const answer = data.ask ? prompt(data.ask, data.answer) : "";
       if (answer !== null) trigger("click", { do: data.do, id: data.id, answer });
+      if (data.do === "create" || data.do === "start") {
+        // On a phone, the place where the picture will appear is far below the button.
+        const place = element.closest("[role=tabpanel]").querySelector("#stage, [id$=-board]");
+        if (place.getBoundingClientRect().top > innerHeight / 2) place.scrollIntoView({ behavior: "smooth" });
+      }
     });
   },
 };

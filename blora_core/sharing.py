@@ -12,7 +12,7 @@ from .config import Config
 from .library import LOCAL, Library
 from .value import InputError, Value, digest
 
-MB = 10**6
+MB = 2**20
 TOKEN_LENGTH = 16
 _SEEN = "desk/seen"
 

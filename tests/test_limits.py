@@ -57,12 +57,12 @@ def test_a_guessable_token_gets_no_library(token):
 
 
 def oversized(studio):
-    (path := studio.config.home / "big.jpg").write_bytes(CAT.read_bytes() + bytes(10**6))
+    (path := studio.config.home / "big.jpg").write_bytes(CAT.read_bytes() + bytes(2**20))
     learn(studio, path)
 
 
 def hoard(studio):
-    studio.library.write("results/1.png", bytes(10**6))
+    studio.library.write("results/1.png", bytes(2**20))
     learn(studio, CAT)
 
 

@@ -17,6 +17,12 @@ from blora_core.tasks import Shot
 from .browsing import add, click, create, download, open_tab, result_of
 from .support import BOAT, CAT, EMBER, HOUSE, NIGHT, ROOT, TEAPOT, pixel_gap
 
+DROPPED = """bytes => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File([new Uint8Array(bytes)], "result.png"));
+    return transfer;
+}"""
+
 
 @pytest.fixture(scope="module")
 def running(quick):
@@ -87,7 +93,8 @@ def test_words_and_block_prompts_reach_the_picture_and_come_back_from_its_png(vi
 
     click(page, "⇄ Swap")
     expect(page.locator("#content-slot .name")).to_have_text("night-swirls")
-    page.locator("#restore input[type=file]").set_input_files(golden)
+    dropped = page.evaluate_handle(DROPPED, list(golden.read_bytes()))
+    page.locator("h1").dispatch_event("drop", {"dataTransfer": dropped})
 
     expect(page.get_by_label("W5 (style)")).to_have_value("")
     expect(page.locator("#content-slot .name")).to_have_text("cat")
@@ -96,6 +103,20 @@ def test_words_and_block_prompts_reach_the_picture_and_come_back_from_its_png(vi
     expect(page.locator("#history .tile").nth(1)).to_have_class("tile on")
     click(page, "Use these settings")
     expect(page.get_by_label("W5 (style)")).to_have_value("blue")
+
+
+def test_a_slow_picture_shows_previews_and_can_be_stopped(visit, server):
+    page = visit(server)
+    page.get_by_label("Describe a change").fill("star made of gold")
+    click(page, "More settings")
+    page.get_by_label("Steps", exact=True).fill("500")
+    page.locator("#go [data-do=create]").click()
+
+    expect(page.locator("#stage img.preview")).to_have_js_property("naturalWidth", 32)
+    click(page, "Stop")
+
+    expect(page.locator("#stage .status")).to_have_text("Stopped")
+    expect(page.get_by_label("Steps", exact=True)).to_have_value("500")
 
 
 def test_learning_outlives_a_reload_shows_in_a_second_tab_and_can_be_cancelled_and_retried(visit, server):

@@ -183,7 +183,7 @@ def test_a_browser_keeps_its_library_and_is_told_the_limits(server, visit):
     page.locator("#style-slot input[type=file]").set_input_files(
         {"name": "big.jpg", "mimeType": "image/jpeg", "buffer": bytes(3 * 10**6)}
     )
-    expect(page.get_by_text(re.compile("2 MB|2000000")).filter(visible=True).first).to_be_visible()
+    expect(page.get_by_text("maximum allowed size of 2").filter(visible=True).first).to_be_visible()
     click(page, "Training settings")
     page.get_by_label("LoRA rank").fill("129")
     click(page, "Learn the pictures above")

@@ -116,7 +116,8 @@ class Create:
         return recipe_of(values, cards, visit.studio)
 
     def _note(self, visit: Visit) -> None:
-        visit.remember(form=self.form.read(visit))
+        if visit.tab:  # Until then, the controls hold defaults that must not replace what the desk remembers.
+            visit.remember(form=self.form.read(visit))
 
     def _create(self, visit: Visit) -> None:
         self._note(visit)

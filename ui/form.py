@@ -60,20 +60,15 @@ class Form:
 
     def build_settings(self) -> None:
         sampling, samplers = self.profile.sampling, list(zip(_SAMPLERS, get_args(Sampler), strict=True))
+        self.controls |= {
+            "count": gr.Slider(1, SHOTS_A_JOB, 1, step=1, label="Number of pictures", info="Shown best first"),
+            "content_alpha": gr.Slider(0, 1.5, 1, step=0.05, label="Content strength"),
+            "colours": gr.Slider(0, 1.5, KEEP_COLOURS, step=0.05, label="Original colours", info="When they are kept"),
+        }
         with gr.Row():
             self.controls |= {
-                "count": gr.Slider(1, SHOTS_A_JOB, 1, step=1, label="Number of pictures", info="Shown best first"),
-                "content_alpha": gr.Slider(
-                    0, 1.5, 1, step=0.05, label="Content strength", info="How closely to follow it"
-                ),
-                "colours": gr.Slider(
-                    0, 1.5, KEEP_COLOURS, step=0.05, label="Original colours", info="How much, when kept"
-                ),
-            }
-        with gr.Row():
-            self.controls |= {
-                "seed": gr.Textbox(label="Seed", placeholder="new each time", max_lines=1, min_width=110),
-                "size": gr.Textbox(label="Size", placeholder="like the content", max_lines=1, min_width=110),
+                "seed": gr.Textbox(label="Seed", placeholder="random", max_lines=1, min_width=110),
+                "size": gr.Textbox(label="Size", placeholder="automatic", max_lines=1, min_width=110),
                 "steps": gr.Number(sampling.steps, label="Steps", precision=0, min_width=110),
                 "guidance": gr.Number(sampling.guidance, label="Guidance", step=0.5, min_width=110),
             }

@@ -30,7 +30,7 @@ class Frame:
         self.site = site
         # The secret only has to stay the same across restarts; the token is what cannot be guessed.
         self.token = gr.BrowserState("", storage_key="blora-visitor", secret="blora-studio")
-        self.tab = gr.Textbox("create", visible=False, elem_id="tab")
+        self.tab = gr.Textbox("", visible=False, elem_id="tab")  # The open tab; empty until the page is restored.
         self.timer = gr.Timer(BUSY_SECONDS, active=False)
         self.header = gr.HTML(elem_id="header", padding=False)
         self.notice = gr.HTML(elem_id="notice", padding=False)
@@ -81,6 +81,7 @@ class Frame:
 
         def start(visit: Visit) -> None:
             restore(visit)
+            visit.tab = visit.tab or "create"
             visit.updates[self.timer] = {"active": True}
 
         identified = page.load(None, self.token, self.token, js=_IDENTIFY)
@@ -107,6 +108,8 @@ class Frame:
         try:
             studio = self.site.studio(request, values[self.token])
         except InputError as error:
+            if not values[self.tab]:  # Controls report a change as they appear, before the visitor has a token.
+                return {self.timer: gr.skip()}
             raise gr.Error(str(error), print_exception=False) from None
         click = click if isinstance(click, dict) else {}
         verb, clicked, answer = (str(click.get(part) or "") for part in ("do", "id", "answer"))

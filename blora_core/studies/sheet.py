@@ -1,6 +1,7 @@
 """A study as one labelled picture."""
 
 import unicodedata
+from bisect import bisect
 from functools import cache
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -19,7 +20,8 @@ def contact_sheet(library: Library, study: Study) -> Image.Image:
     """References and labels along the top and the side. A cell that is not drawn yet stays grey."""
     largest = max(max(shot.recipe.size) for shot in study.shots)
     side = min(max(largest, 192), 512 if len(study.shots) <= 36 else 256)
-    pitch, label = side + GAP, LABEL_LINES * LINE + GAP
+    labels = {heading: _wrapped(heading.label, side, LABEL_LINES) for heading in study.rows + study.columns}
+    pitch, label = side + GAP, max(map(len, labels.values())) * LINE + GAP
     top = 2 * LINE + label + (pitch if any(column.picture for column in study.columns) else 0)
     row_pitch = pitch + (label if any(row.picture for row in study.rows) else 0)
     sheet = Image.new("RGB", (GAP + pitch * (len(study.columns) + 1), top + row_pitch * len(study.rows)), PAPER)
@@ -34,9 +36,9 @@ def contact_sheet(library: Library, study: Study) -> Image.Image:
     def head(heading: Heading, x: int, y: int) -> None:
         if heading.picture:
             paste(heading.picture, x, y)
-        _write(sheet, heading.label, x, y + (pitch if heading.picture else GAP), side, LABEL_LINES)
+        _write(sheet, labels[heading], x, y + (pitch if heading.picture else 0))
 
-    _write(sheet, study.title, GAP, GAP, sheet.width - 2 * GAP, 1)
+    _write(sheet, _wrapped(study.title, sheet.width - 2 * GAP, 1), GAP, GAP)
     for number, column in enumerate(study.columns, 1):
         head(column, GAP + number * pitch, 2 * LINE)
     for number, (row, shots) in enumerate(zip(study.rows, study.table, strict=True)):
@@ -47,19 +49,27 @@ def contact_sheet(library: Library, study: Study) -> Image.Image:
     return sheet
 
 
-def _write(sheet: Image.Image, text: str, x: int, y: int, width: int, most: int) -> None:
+def _write(sheet: Image.Image, lines: list[str], x: int, y: int) -> None:
+    for number, line in enumerate(lines):
+        ImageDraw.Draw(sheet).text((x, y + number * LINE), line, INK, _font_for("".join(lines)))
+
+
+def _wrapped(text: str, width: int, most: int) -> list[str]:
     text = unicodedata.normalize("NFC", " ".join(text.split()))  # macOS stores names with their accents apart.
-    font, draw = _font(plain=all(letter.isascii() or letter in "·“”" for letter in text)), ImageDraw.Draw(sheet)
-    for line in range(most):
-        fitting = next(
-            count for count in range(min(len(text), width // 3), -1, -1) if font.getlength(text[:count]) <= width
-        )
-        if fitting < len(text) and line == most - 1:
-            text = text[: fitting - 2] + "…"
+    font, lines = _font_for(text), list[str]()
+    while text and len(lines) < most:
+        fitting = bisect(range(1, len(text) + 1), width, key=lambda count: font.getlength(text[:count]))
+        if fitting < len(text) and len(lines) == most - 1:
+            text = text[: fitting - 3] + "..."
         elif fitting < len(text) and " " in text[:fitting]:
             fitting = text.rindex(" ", 0, fitting) + 1
-        draw.text((x, y + line * LINE), text[:fitting], INK, font)
+        lines.append(text[:fitting])
         text = text[fitting:]
+    return lines
+
+
+def _font_for(text: str) -> Font:
+    return _font(plain=all(letter.isascii() or letter in "·“”" for letter in text))
 
 
 @cache

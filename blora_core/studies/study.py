@@ -50,12 +50,13 @@ class Study(Stored):
 
     def forecast(self, studio: Studio) -> str:
         """What starting would take, in a sentence."""
-        tasks = self.plan(studio)
-        learning, seconds = sum(isinstance(task, Learn) for task in tasks), studio.estimate(tasks)
-        time = (
-            "the time is known once a first picture has been made" if seconds is None else f"about {duration(seconds)}"
-        )
-        return f"{len(self.shots)} cells{f', {learning} to learn first' if learning else ''}: {time}."
+        tasks, count = self.plan(studio), len(self.shots)
+        work = "1 cell" if count == 1 else f"{count} cells"
+        if learning := sum(isinstance(task, Learn) for task in tasks):
+            work += f", {learning} to learn first"
+        if (seconds := studio.estimate(tasks)) is None:
+            return f"{work}: the time is known once a first picture has been made."
+        return f"{work}: about {duration(seconds)}." if seconds else f"{work}: drawn already."
 
     def start(self, studio: Studio) -> None:
         """Queue what is missing. Finished cells are kept, so this also continues a study that was stopped."""
