@@ -7,6 +7,17 @@ window.blora = {
     return token;
   },
 
+  // Shows each new message until it is clicked or has been there long enough to read.
+  fade(element, watch) {
+    const hide = () => (element.style.display = "none");
+    element.addEventListener("click", hide);
+    watch("value", () => {
+      element.style.display = "";
+      clearTimeout(element.timer);
+      element.timer = setTimeout(hide, element.querySelector(".failed") ? 15000 : 6000);
+    });
+  },
+
   // Passes clicks on `data-do` elements to the server, after any question that they ask.
   relay(element, trigger) {
     element.addEventListener("click", (event) => {

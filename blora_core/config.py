@@ -16,6 +16,11 @@ class Config:
     scorer: str
     fast: bool
 
+    @property
+    def uploads(self) -> Path:
+        """Where a browser's files wait until a library takes them."""
+        return self.state / "uploads"
+
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> "Config":
         home = (

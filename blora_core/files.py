@@ -2,6 +2,8 @@
 
 import os
 import secrets
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -33,3 +35,19 @@ def write_atomically(path: Path, data: bytes) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+class Writer(ThreadPoolExecutor):
+    """Encodes and writes files, one at a time, while the device goes on. A failure surfaces at the next use."""
+
+    def __init__(self) -> None:
+        super().__init__(1)
+        self._last: Future[None] = self.submit(lambda: None)
+
+    def start(self, write: Callable[..., None], *arguments: object) -> None:
+        self._last.result()
+        self._last = self.submit(write, *arguments)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        super().shutdown(wait, cancel_futures=cancel_futures)
+        self._last.result()

@@ -1,7 +1,6 @@
 """How pictures and adapter files become cards in a library."""
 
 import re
-import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -10,13 +9,14 @@ from pathlib import Path
 from PIL import Image
 
 from .adapter import TRIGGER_PLACE, Adapter, Origin, read_adapter
-from .base import HUB_ID, Base
+from .base import Base
 from .card import Card
+from .hub import download_adapter
 from .library import Library
-from .picture import Crop, encoded, framed, read_picture, training_size
+from .picture import Crop, framed, noted_png, read_picture, training_size
 from .settings import MAX_PICTURES, Training
 from .sharing import MB, Limits
-from .value import InputError, digest, one_line
+from .value import InputError, Stored, digest
 
 NAME_LENGTH = 80
 
@@ -44,9 +44,8 @@ class Intake:
         if not 1 <= len(paths) <= MAX_PICTURES:
             raise InputError(f"A subject is learned from 1 to {MAX_PICTURES} pictures, not {len(paths)}.")
         self.check_training(training)
-        self._check_room(
-            [path.stat().st_size for path in paths if path.is_file() and self.library.root not in path.parents]
-        )
+        new_files = [path for path in paths if path.is_file() and self.library.root not in path.parents]
+        self._check_room(*(path.stat().st_size for path in new_files))
         with ThreadPoolExecutor(3) as threads:  # Pillow decodes without the GIL; more threads would cost gigabytes.
             frames = list(threads.map(lambda path: self._frame(read_picture(path), crop), paths))
         by_id = {digest(str(frame.size), frame.tobytes()): frame for frame in frames}
@@ -67,7 +66,7 @@ class Intake:
         )
         for key, picture in zip(card.picture_keys, ids, strict=True):
             if not self.library.has(key):
-                self.library.write(key, encoded(by_id[picture], "PNG"))
+                self.library.write(key, noted_png(by_id[picture], "blora-picture", Stored().model_dump_json()))
         if not known:
             self.added.append(card)
         return self.library.save_card(card)
@@ -90,38 +89,20 @@ class Intake:
             card.check_fit(self.base)
         if not self.library.has(card.key):
             data = adapter.to_bytes()
-            self._check_room([len(data)])
+            self._check_room(len(data))
             self.library.write(card.key, data)
             return self.library.save_card(card)
         return self.library.card(card.id)
 
     def download(self, reference: str) -> Adapter:
-        """The adapter at `owner/repository` on the Hugging Face Hub, or at `owner/repository/file.safetensors`."""
-        from huggingface_hub import HfApi  # noqa: PLC0415  Slow to import, and seldom used.
-
-        parts = reference.strip().removeprefix("https://huggingface.co/").split("/")
-        repository, wanted = "/".join(parts[:2]), "/".join(parts[2:]).removeprefix("blob/main/")
-        if not HUB_ID.fullmatch(repository):
-            raise InputError("A Hugging Face id looks like lora-library/B-LoRA-teddybear.")
-        hub = HfApi(token=False if self.limits else None)  # Visitors must not reach the operator's private files.
-        try:
-            files = hub.model_info(repository, files_metadata=True).siblings or []
-            found = [f for f in files if f.rfilename.endswith(".safetensors") and wanted in ("", f.rfilename)]
-            if len(found) != 1:
-                raise InputError(f"{repository} has {len(found)} such .safetensors files. Name one: {repository}/FILE")
-            self._check_room([found[0].size or 0])
-            with tempfile.TemporaryDirectory() as folder:
-                return read_adapter(Path(hub.hf_hub_download(repository, found[0].rfilename, local_dir=folder)))
-        except InputError:
-            raise
-        except Exception as error:  # The hub and its HTTP client each have their own.
-            raise InputError(f"{repository} could not be downloaded: {one_line(error)}") from error
+        # Visitors must not reach the operator's private files.
+        return download_adapter(reference, self._check_room, anonymously=bool(self.limits))
 
     def check_training(self, training: Training) -> None:
         if self.limits:
             self.limits.check(steps=training.steps, rank=training.rank)
 
-    def _check_room(self, sizes: Sequence[int]) -> None:
+    def _check_room(self, *sizes: int) -> None:
         if self.limits:
             self.limits.check(upload_mb=max(sizes, default=0) / MB, disk_mb=(self.library.size() + sum(sizes)) / MB)
 

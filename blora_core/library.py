@@ -22,7 +22,7 @@ from .tasks import Learn, Task
 from .value import InputError, Stored, digest
 
 LOCAL = "local"  # The owner of the one library in local mode.
-THUMBNAIL = 256
+THUMBNAIL = 384
 _KEY = re.compile(r"[a-z]+/[0-9a-z-]+(\.[a-z]+)?")
 _Stored = TypeVar("_Stored", bound=Stored)
 log = logging.getLogger(__name__)

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 import pi_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL.PngImagePlugin import PngInfo
 from pydantic import Field
 
 from .value import InputError, Value, one_line
@@ -89,7 +90,7 @@ def _srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
 class Crop(Value):
     """A window on a picture: how far it is zoomed in, and where it sits from left to right and top to bottom."""
 
-    zoom: Annotated[float, Field(ge=1, le=8)] = 1.0
+    zoom: Annotated[float, Field(ge=1, le=4)] = 1.0
     across: Annotated[float, Field(ge=0, le=1)] = 0.5
     down: Annotated[float, Field(ge=0, le=1)] = 0.5
 
@@ -123,3 +124,9 @@ def encoded(picture: Image.Image, kind: str, **options: Any) -> bytes:
     file = io.BytesIO()
     picture.save(file, kind, **{"compress_level": 1, "quality": 88, **options})
     return file.getvalue()
+
+
+def noted_png(picture: Image.Image, keyword: str, note: str) -> bytes:
+    info = PngInfo()
+    info.add_itxt(keyword, note)
+    return encoded(picture, "PNG", pnginfo=info)

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Annotated, NamedTuple, Self
 
 from PIL import Image
-from PIL.PngImagePlugin import PngImageFile, PngInfo
+from PIL.PngImagePlugin import PngImageFile
 from pydantic import Field, model_validator
 
 from .adapter import Trigger
 from .base import ModelName
 from .blocks import STYLE, Block
-from .picture import encoded
+from .picture import noted_png
 from .prompts import PLACEHOLDER, PRESETS, compose
 from .settings import Sampling
 from .value import Digest, InputError, Seed, Stored, Text, Value, digest
@@ -105,9 +105,7 @@ class Recipe(Stored):
         return self.but(styles=[*(first.but(weight=alpha) for first in self.styles[:1]), *self.styles[1:]])
 
     def to_png(self, picture: Image.Image) -> bytes:
-        info = PngInfo()
-        info.add_itxt("blora", self.model_dump_json())
-        return encoded(picture, "PNG", pnginfo=info)
+        return noted_png(picture, "blora", self.model_dump_json())
 
     @classmethod
     def from_png(cls, path: Path) -> Self:

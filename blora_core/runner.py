@@ -3,8 +3,7 @@
 import base64
 import statistics
 import time
-from collections.abc import Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator
 from contextlib import closing, suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -23,6 +22,7 @@ from .engine.model import Model
 from .engine.sample import Factors, place, sample
 from .engine.score import Scorer, fetch_scorer
 from .engine.train import Trainer
+from .files import Writer
 from .library import Library
 from .picture import encoded, read_picture
 from .recipe import Ingredient
@@ -70,10 +70,14 @@ class Runner:
                     yield from self._score(library, task)
         except torch.OutOfMemoryError:
             raise InputError("The device ran out of memory. Try a smaller size, or close other programs.") from None
+        finally:
+            # A checkpoint is kept only for a learning that can be retried.
+            if isinstance(task, Learn) and (library.has(task.card.key) or not library.find_card(task.card.id)):
+                library.remove([checkpoint_key(task.card.id)])
         with suppress(OSError):
             self._pace.write(self.config, self.base)
 
-    def _learn(self, library: Library, card: Card, writer: "Writer") -> Work:
+    def _learn(self, library: Library, card: Card, writer: Writer) -> Work:
         training, checkpoint = card.origin.training, checkpoint_key(card.id)
         assert training
         trainer = Trainer(self.model, [library.picture(key) for key in card.picture_keys], card.origin.prompt, training)
@@ -96,9 +100,8 @@ class Runner:
             yield Progress(target=card.key, done=step.done, total=training.steps, seconds_left=left)
             resumed = time.monotonic()
         library.write(card.key, Adapter(trainer.pairs(), card.origin).to_bytes())
-        writer.start(library.remove, [checkpoint])
 
-    def _draw(self, library: Library, shot: Shot, writer: "Writer") -> Work:
+    def _draw(self, library: Library, shot: Shot, writer: Writer) -> Work:
         recipe, steps = shot.recipe, shot.recipe.sampling.steps
         adapters = {part.adapter: self._adapter(library, part) for part in recipe.ingredients}
         started = time.monotonic()
@@ -145,19 +148,3 @@ class Runner:
 
     def _embed(self, path: Path, scorer: str) -> Tensor:
         return self._scorer(scorer).embed(read_picture(path))
-
-
-class Writer(ThreadPoolExecutor):
-    """Encodes and writes files, one at a time, while the device goes on. A failure surfaces at the next use."""
-
-    def __init__(self) -> None:
-        super().__init__(1)
-        self._last: Future[None] = self.submit(lambda: None)
-
-    def start(self, write: Callable[..., None], *arguments: object) -> None:
-        self._last.result()
-        self._last = self.submit(write, *arguments)
-
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        super().shutdown(wait, cancel_futures=cancel_futures)
-        self._last.result()

@@ -96,6 +96,7 @@ def test_words_and_block_prompts_reach_the_picture_and_come_back_from_its_png(vi
     dropped = page.evaluate_handle(DROPPED, list(golden.read_bytes()))
     page.locator("h1").dispatch_event("drop", {"dataTransfer": dropped})
 
+    expect(page.get_by_text("The settings are restored.")).to_be_visible()
     expect(page.get_by_label("W5 (style)")).to_have_value("")
     expect(page.locator("#content-slot .name")).to_have_text("cat")
     assert pixel_gap(create(page), golden) == 0
@@ -103,6 +104,18 @@ def test_words_and_block_prompts_reach_the_picture_and_come_back_from_its_png(vi
     expect(page.locator("#history .tile").nth(1)).to_have_class("tile on")
     click(page, "Use these settings")
     expect(page.get_by_label("W5 (style)")).to_have_value("blue")
+
+
+def test_a_png_from_beyond_the_sliders_range_restores_as_nearly_as_it_can(visit, server, tmp_path):
+    page, studio = visit(server), server.studio()
+    recipe = studio.recipe(styles=[studio.intake.files([NIGHT]).as_style(2.5)])
+    (tmp_path / "strong.png").write_bytes(recipe.to_png(Image.new("RGB", (8, 8))))
+
+    page.locator("#restore input[type=file]").set_input_files(tmp_path / "strong.png")
+
+    expect(page.locator("#notice")).to_contain_text("as nearly as")
+    expect(page.locator("#alpha input[type=range]")).to_have_value("1.5")
+    assert Recipe.from_png(create(page)).id == recipe.with_alpha(1.5).id
 
 
 def test_a_slow_picture_shows_previews_and_can_be_stopped(visit, server):

@@ -15,7 +15,7 @@ from blora_core.studio import Studio
 from blora_core.tasks import Shot
 from blora_core.value import InputError
 
-from .visit import Site, taken
+from .visit import Site
 
 
 def build_api(site: Site) -> None:
@@ -32,7 +32,7 @@ def build_api(site: Site) -> None:
         token: str = "",
     ) -> dict[str, Any]:
         """Draw the content picture in the style picture's style. Each is learned once, and then cached."""
-        with _explained(), taken([path for path in (content, style) if path]):
+        with _explained(), site.taken([path for path in (content, style) if path]):
             studio = await run_in_threadpool(studio_of, request, token)
             shot = await run_in_threadpool(_start, studio, content, style, prompt, alpha, seed)
             needed = [adapter_key(part.adapter) for part in shot.recipe.ingredients]
@@ -72,9 +72,8 @@ def _start(studio: Studio, content: str | None, style: str | None, prompt: str, 
     with studio.all_or_nothing():
         subject, look = (studio.intake.files([Path(path)]) if path else None for path in (content, style))
         styles = [look.as_style(1.0 if alpha is None else alpha)] if look else []
-        return studio.create(
-            studio.recipe(subject.as_content() if subject else None, styles, prompt=prompt, seed=seed)
-        )[0]
+        recipe = studio.recipe(subject.as_content() if subject else None, styles, prompt=prompt, seed=seed)
+        return studio.create(recipe)[0]
 
 
 @contextmanager

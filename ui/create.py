@@ -91,6 +91,8 @@ class Create:
         visit.tab, visit.notice = "create", "The settings are restored."
         if missing := [part.name for part in recipe.ingredients if part.adapter not in visit.desk.slots.values()]:
             raise InputError(f"The settings are restored, but not {' or '.join(missing)}: add that picture again.")
+        if self._recipe(visit, self.form.defaults | visit.desk.form).id != recipe.id:
+            visit.notice = "The settings are restored as nearly as this page and model allow."
 
     def _paint(self, visit: Visit) -> None:
         values, recipe, problem, label = self.form.read(visit), None, "", "Create"

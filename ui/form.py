@@ -19,6 +19,7 @@ from .desk import Role
 from .visit import Updates, Visit
 
 Values = dict[str, Any]  # By the control's name.
+STRONGEST = 1.5  # The command line goes further.
 _SAMPLERS = ("Euler (the paper's)", f"DPM++ (faster: {FAST_SAMPLER_STEPS} steps are enough)", "DDIM")
 _BLOCK_ROLES = {CONTENT: " (content)", STYLE: " (style)"}
 
@@ -62,8 +63,10 @@ class Form:
         sampling, samplers = self.profile.sampling, list(zip(_SAMPLERS, get_args(Sampler), strict=True))
         self.controls |= {
             "count": gr.Slider(1, SHOTS_A_JOB, 1, step=1, label="Number of pictures", info="Shown best first"),
-            "content_alpha": gr.Slider(0, 1.5, 1, step=0.05, label="Content strength"),
-            "colours": gr.Slider(0, 1.5, KEEP_COLOURS, step=0.05, label="Original colours", info="When they are kept"),
+            "content_alpha": gr.Slider(0, STRONGEST, 1, step=0.05, label="Content strength"),
+            "colours": gr.Slider(
+                0, STRONGEST, KEEP_COLOURS, step=0.05, label="Original colours", info="When they are kept"
+            ),
         }
         with gr.Row():
             self.controls |= {
@@ -79,7 +82,7 @@ class Form:
         }
 
     def build_blend(self) -> None:
-        self.controls["blend"] = gr.Slider(0, 1.5, 0.5, step=0.05, label="Second style's strength")
+        self.controls["blend"] = gr.Slider(0, STRONGEST, 0.5, step=0.05, label="Second style's strength")
 
     def build_training(self) -> None:
         training = self.profile.training
@@ -143,6 +146,9 @@ def values_of(recipe: Recipe, studio: Studio) -> Values:
     }
     values |= {block: recipe.block_prompts.get(block, "") for block in Block}
     values |= {name: style.weight for name, style in zip(("alpha", "blend"), recipe.styles, strict=False)}
+    values |= {
+        name: min(values[name], STRONGEST) for name in values.keys() & {"alpha", "blend", "colours", "content_alpha"}
+    }
     if recipe.model.id == studio.base.model.id:
         usual = recipe.size == studio.recipe(recipe.content, prompt="any").size
         values |= recipe.sampling.model_dump() | {"size": "" if usual else "{}x{}".format(*recipe.size)}

@@ -33,7 +33,7 @@ class Frame:
         self.tab = gr.Textbox("", visible=False, elem_id="tab")  # The open tab; empty until the page is restored.
         self.timer = gr.Timer(BUSY_SECONDS, active=False)
         self.header = gr.HTML(elem_id="header", padding=False)
-        self.notice = gr.HTML(elem_id="notice", padding=False)
+        self.notice = gr.HTML(elem_id="notice", padding=False, js_on_load="blora.fade(element, watch)")
         self.tabs = gr.Tabs(elem_id="tabs")
         self._views: list[Any] = [self.header, self.timer]
         self._reads: list[Any] = [self.token, self.tab]
@@ -99,7 +99,7 @@ class Frame:
 
         inputs = {*self._reads, *wire.inputs}
         options = {"queue": False, "show_progress": "hidden", "api_visibility": "private", "trigger_mode": wire.mode}
-        if len(wire.triggers) == 1:
+        if len(wire.triggers) == 1:  # `gr.on` does not take a `then`.
             wire.triggers[0](answer, inputs, outputs, api_name=name, **options)
         else:
             gr.on(wire.triggers, answer, inputs, outputs, api_name=name, **options)
@@ -122,7 +122,7 @@ class Frame:
         except OSError as error:
             visit.notice, failed = f"A file could not be saved: {error.strerror or one_line(error)}.", True
         self._paint(visit)
-        if visit.notice or action is not _nothing:
+        if visit.notice:
             visit.updates[self.notice] = visit.render("notice", text=visit.notice, failed=failed)
         if visit.tab != values[self.tab]:
             visit.updates |= {self.tab: visit.tab, self.tabs: gr.Tabs(selected=visit.tab)}

@@ -52,8 +52,8 @@ def running(
     config: Config, base: Base, sharing: Sharing, host: str, port: int, *, browser: bool
 ) -> Iterator[Callable[[], None]]:
     """Serve the page for the length of the block. Yields the tidying to do now and then."""
-    site, uploads = Site(config, base, sharing, Jobs(config, base), Links(config, sharing)), config.state / "uploads"
-    os.environ["GRADIO_TEMP_DIR"] = str(uploads)
+    site = Site(config, base, sharing, Jobs(config, base), Links(config, sharing))
+    os.environ["GRADIO_TEMP_DIR"] = str(config.uploads)
     setattr(route_utils, "GradioUploadFile", PrivateUpload)  # noqa: B010
     # Without a login, only the host's name tells this page from a site that has pointed its own at 127.0.0.1.
     private = sharing.mode == "local" and is_loopback(host)
@@ -87,7 +87,7 @@ def running(
 
     def tidy() -> None:
         sharing.expire(config)
-        _remove_unclaimed(uploads)
+        _remove_unclaimed(config.uploads)
 
     try:
         yield tidy

@@ -19,6 +19,7 @@ from blora_core.jobs.queue import Jobs
 from blora_core.sharing import Sharing
 from blora_core.studio import Studio
 from blora_core.tasks import State, duration
+from blora_core.value import InputError
 
 from .desk import Desk, edit_desk, read_desk
 from .links import Links
@@ -54,6 +55,18 @@ class Site:
         studio = Studio(self.config, self.base, self.jobs, owner, self.sharing.limits)
         self.sharing.note_visit(studio.library)
         return studio
+
+    @contextmanager
+    def taken(self, uploaded: str | list[str] | None) -> Iterator[list[Path]]:
+        """Uploaded files, which leave Gradio's cache once they have been copied or refused."""
+        paths = [Path(name).resolve() for name in ([uploaded] if isinstance(uploaded, str) else uploaded or ())]
+        if not all(path.is_relative_to(self.config.uploads.resolve()) for path in paths):
+            raise InputError("That file was not uploaded.")
+        try:
+            yield paths
+        finally:
+            for path in paths:
+                path.unlink(missing_ok=True)
 
 
 class Paging(NamedTuple):
@@ -108,19 +121,8 @@ class Visit:
     def uploads(self, field: gr.File) -> Iterator[list[Path]]:
         """The files in an upload field, which is emptied."""
         self.updates[field] = None
-        with taken(self.values[field]) as paths:
+        with self.site.taken(self.values[field]) as paths:
             yield paths
-
-
-@contextmanager
-def taken(uploaded: str | list[str] | None) -> Iterator[list[Path]]:
-    """Uploaded files, which leave Gradio's cache once they have been copied or refused."""
-    paths = [Path(name) for name in ([uploaded] if isinstance(uploaded, str) else uploaded or ())]
-    try:
-        yield paths
-    finally:
-        for path in paths:
-            path.unlink(missing_ok=True)
 
 
 def paged(items: Sequence[_Item], page: int, size: int) -> tuple[Sequence[_Item], Paging]:

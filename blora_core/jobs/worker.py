@@ -3,6 +3,7 @@
 import gc
 import itertools
 import logging
+import os
 import socket
 import threading
 import time
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
+import torch
 from dbos import DBOS
 from dbos import error as dbos_error
 from filelock import BaseFileLock, FileLock, Timeout
@@ -94,6 +96,9 @@ class Worker:
             problem = str(error)
         except OSError as error:
             problem = f"A file could not be saved or read: {error.strerror}."
+        except torch.AcceleratorError:
+            log.exception("The device failed")
+            os._exit(1)  # Only a new process can use it again. The job resumes there.
         except Exception as error:
             log.exception("A job failed")
             problem = f"{type(error).__name__}: {one_line(error)}"
@@ -109,10 +114,11 @@ class Worker:
                 self.jobs.enqueue(owner, [task], request, held=True)
             return
         self.runner.fetch(task)
-        while task.lane == Lane.SAMPLES and self.jobs.active(lanes=ASKED_FOR):
-            time.sleep(0.5)  # Between two jobs the device only seems free.
-        if task.lane == Lane.SAMPLES and not all(map(library.has, task.needs)):
-            return  # The learning was stopped. The card asks again once it is learned.
+        if task.lane == Lane.SAMPLES:
+            while self.jobs.active(lanes=ASKED_FOR):
+                time.sleep(0.5)  # Between two jobs the device only seems free.
+            if not all(map(library.has, task.needs)):
+                return  # The learning was stopped. The card asks again once it is learned.
         reported = 0.0
         with library.lock(task), closing(self.device.share(task.lane, self.runner.run(library, task))) as steps:
             for progress in steps:
