@@ -12,6 +12,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -28,7 +29,7 @@ from .visitor import Visitor
 def visit(url: str, pictures: list[Path], seed: int, until: float) -> list[float]:
     """One person's requests, and how long each took."""
     chance, visitor, seconds = random.Random(seed), Visitor(url), []
-    actions = {
+    actions: dict[Callable[[], str], int] = {
         lambda: visitor.place(chance.choice(["content", "style"]), chance.choice(pictures)): 2,
         lambda: visitor.click("go", "create"): 4,
         lambda: visitor.click("go", "stop"): 1,
@@ -102,7 +103,8 @@ def report(server: Server, watcher: Watcher, seconds: list[float]) -> None:
     # A picture may fail only because its visitor cancelled the learning that it needed.
     failures = [job for job in jobs if job.status == "ERROR" and "has not been learned" not in str(job.error)]
     made = {path.relative_to(server.config.home / "libraries").as_posix() for path, _ in watcher.versions}
-    endings = {}  # The last job for each file. One that succeeded only by handing over to a later one does not count.
+    # The last job for each file. One that succeeded only by handing over to a later one does not count.
+    endings: dict[str, str] = {}
     for job in jobs:
         endings |= {f"{job.authenticated_user}/{key}": job.status for key in (job.attributes or {})["targets"]}
     lost = [key for key, status in endings.items() if status == "SUCCESS" and "/cells/" not in key and key not in made]

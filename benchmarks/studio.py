@@ -39,8 +39,8 @@ def timed(label: str, work: Callable[[], object], repeats: int = 1, pause: float
     print(f"{statistics.median(seconds):7.2f} s  {label}{worst}", flush=True)
 
 
-def drawn(studio: Studio, shots: list[Shot]) -> None:
-    wait_for(lambda: all(studio.library.has(shot.key) for shot in shots))
+def drawn(studio: Studio, shots: list[Shot]) -> bool:
+    return wait_for(lambda: all(studio.library.has(shot.key) for shot in shots))
 
 
 def settle(studio: Studio) -> None:
@@ -57,9 +57,11 @@ def large_inputs(folder: Path) -> dict[str, list[Path]]:
     shapes = {
         f"attn{n}.to_{m}": 2048 if n == 2 and m in "kv" else 1280 for n in (1, 2) for m in ("q", "k", "v", "out.0")
     }
-    draw = partial(np.random.default_rng(0).standard_normal, dtype=np.float32)
+    draw = np.random.default_rng(0).standard_normal
     pairs = {
-        f"up_blocks.0.attentions.{block}.transformer_blocks.{layer}.{name}": Pair(draw((128, width)), draw((1280, 128)))
+        f"up_blocks.0.attentions.{block}.transformer_blocks.{layer}.{name}": Pair(
+            draw((128, width), np.float32), draw((1280, 128), np.float32)
+        )
         for block in (0, 1)
         for layer in range(10)
         for name, width in shapes.items()

@@ -58,7 +58,7 @@ def _wrapped(text: str, width: int, most: int) -> list[str]:
     text = unicodedata.normalize("NFC", " ".join(text.split()))  # macOS stores names with their accents apart.
     font, lines = _font_for(text), list[str]()
     while text and len(lines) < most:
-        fitting = bisect(range(1, len(text) + 1), width, key=lambda count: font.getlength(text[:count]))
+        fitting = bisect(range(1, len(text) + 1), width, key=lambda count: round(font.getlength(text[:count])))
         if fitting < len(text) and len(lines) == most - 1:
             text = text[: fitting - 3] + "..."
         elif fitting < len(text) and " " in text[:fitting]:
