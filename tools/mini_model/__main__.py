@@ -26,7 +26,7 @@ def build_pipeline() -> StableDiffusionXLPipeline:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("half", choices=["vae", "unet"])
-    parser.add_argument("--steps", type=int, default=5000)
+    parser.add_argument("--steps", type=int, default=4000)
     parser.add_argument("--out", type=Path, default=Path("assets/mini"))
     args = parser.parse_args()
     random.seed(0)
