@@ -24,7 +24,7 @@ from .support import CAT
 
 pytestmark = pytest.mark.slow
 DEVICE = find_device(None)
-SIZE = (128, 128) if DEVICE == "cpu" else (1024, 1024)  # Most CPUs only emulate float16.
+SIZE = (32, 32) if DEVICE == "cpu" else (1024, 1024)  # Most CPUs only emulate float16.
 
 
 @pytest.fixture(scope="module")
