@@ -21,6 +21,11 @@ class Block(StrEnum):
         """Where the block's `Transformer2DModel`s are in the UNet."""
         return _PATHS[self]
 
+    @property
+    def ascends(self) -> bool:
+        """Whether it lies on the UNet's way up."""
+        return self.paths[0].startswith("up_blocks")
+
 
 CONTENT, STYLE = Block.W4, Block.W5
 

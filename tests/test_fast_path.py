@@ -8,6 +8,7 @@ from diffusers import StableDiffusionXLPipeline
 from PIL import Image
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from blora_core.engine.denoiser import Conditioning
 from blora_core.engine.devices import GIB, Plan, plan_for
 from blora_core.engine.graphs import Graphs
 from blora_core.engine.model import Model
@@ -25,17 +26,16 @@ def load(plan, device="cpu", dtype=torch.float32):
     return Model(pipe, torch.device(device), plan)
 
 
-def trainer(model, **settings):
-    return Trainer(
-        model, [Image.open(CAT).resize((96, 64))], "A [v1]", Training(**{"steps": 6, "rank": 4, "lr": 5e-3} | settings)
-    )
+def trainer(model, prompt="A [v1]", **settings):
+    training = Training(**{"steps": 6, "rank": 4, "lr": 5e-3} | settings)
+    return Trainer(model, [Image.open(CAT).resize((96, 64))], prompt, training)
 
 
 class Traced(Graphs):
     """Freezes a pass's operations as a CUDA graph does, but on the CPU: whatever is not an input stays as recorded."""
 
-    def record(self, plain, inputs):
-        return make_fx(lambda *values: plain(*values))(*inputs)
+    def capture(self, work):
+        return make_fx(work)()
 
 
 @pytest.mark.parametrize(
@@ -61,14 +61,19 @@ def test_the_tightest_plan_trains_and_denoises_the_same(tiny):
 
 
 def test_a_recording_that_fails_or_differs_gives_way_with_a_log_line(caplog):
-    def refuse(*_):
+    def refuse(_):
         raise RuntimeError("the driver is too old")
 
-    for record, cause in [(refuse, "too old"), (lambda *_: lambda value: (value * 3,), "differs")]:
-        graphs = Graphs(enabled=True)
-        graphs.record = record
+    def only_rehearse(work):
+        work()
+        return lambda: None
 
-        assert [graphs.run("double", lambda value: (value * 2,), torch.tensor(n))[0] for n in (1.0, 2.0)] == [2, 4]
+    told = Conditioning(*torch.ones(4))
+    for capture, cause in [(refuse, "too old"), (only_rehearse, "differs")]:
+        graphs = Graphs(enabled=True)
+        graphs.capture = capture
+
+        assert [graphs.run("double", lambda _, x: (x * 2,), told, torch.tensor(n))[0] for n in (1.0, 2.0)] == [2, 4]
         assert not graphs.enabled
         assert cause in caplog.text
 
@@ -83,7 +88,11 @@ def test_replayed_passes_match_plain_ones_through_mixes_a_resume_and_an_overflow
         steps += islice(second, 1)
         assert torch.equal(second.weights, first.weights)
         second.restore(second.state() | {"scaler.scale": torch.tensor(1024.0)})
-        return [*steps, *second], second.weights.grad.cpu(), torch.cat(latents)
+        return (
+            [*steps, *second, *trainer(model, "A [v2]", seed=1, steps=2)],
+            second.weights.grad.cpu(),
+            torch.cat(latents),
+        )
 
     plain, fast = (load(Plan(graphs=graphs), device, torch.float16) for graphs in (False, True))
     if device == "cpu":
@@ -91,7 +100,7 @@ def test_replayed_passes_match_plain_ones_through_mixes_a_resume_and_an_overflow
 
     (steps, gradient, latents), (fast_steps, fast_gradient, fast_latents) = session(plain), session(fast)
 
-    assert (fast.graphs.enabled, len(fast.graphs.recordings)) == (True, 2)
+    assert (fast.graphs.enabled, len(fast.graphs.recordings)) == (True, 3)
     assert [step.loss for step in fast_steps] == pytest.approx([step.loss for step in steps], rel=2e-3)
     assert error(fast_gradient, gradient) < 2e-2
     assert error(fast_latents, latents) < 2e-3

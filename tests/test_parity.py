@@ -36,10 +36,12 @@ def test_training_follows_the_official_script(tiny, run):
     draws = [
         Draw(0, *(trace[name][i : i + 1] for name in ("posterior_noise", "noise", "timesteps"))) for i in range(20)
     ]
+    trainer.draw = draws.__getitem__
 
-    steps = [trainer.step(draw) for draw in draws]
+    steps = list(trainer)
 
-    encoded = [*trainer.text, *trainer.posteriors[0], trainer.size_ids[0].expand(20, 6)]
+    (told,) = trainer.told
+    encoded = [told.states, told.pooled, *trainer.posteriors[0], told.size.expand(20, 6)]
     names = ["prompt_embeds", "pooled_prompt_embeds", "posterior_mean", "posterior_std", "time_ids"]
     assert max(error(got, trace[name]) for got, name in zip(encoded, names, strict=True)) < 2e-5
     assert [step.loss for step in steps] == pytest.approx(trace["loss"].tolist(), rel=2e-5)

@@ -103,7 +103,7 @@ def test_a_non_finite_mix_is_an_error_that_leaves_the_model_as_it_was(tiny):
         final_latents(tiny, tiny_recipe(), adapters)
 
     assert torch.equal(weights(tiny), before)
-    assert not any(module._forward_pre_hooks for module in tiny.unet.modules())
+    assert not any("forward" in vars(module) for module in tiny.unet.modules())
 
 
 def test_an_abandoned_picture_leaves_the_model_as_it_was(tiny):

@@ -59,7 +59,7 @@ def test_each_pass_sees_every_picture_once_at_its_own_size(tiny):
     run = trainer(tiny, PICTURES)
 
     assert {tuple(sorted(run.draw(3 * epoch + i).picture for i in range(3))) for epoch in range(9)} == {(0, 1, 2)}
-    assert run.size_ids[1].tolist() == [[64, 96, 0, 0, 64, 96]]
+    assert run.told[1].size.tolist() == [[64, 96, 0, 0, 64, 96]]
     assert all(math.isfinite(step.loss) for step in run)
 
 
@@ -68,16 +68,27 @@ def test_the_seed_decides_the_adapter(tiny):
     assert not torch.equal(trained(tiny), trained(tiny, seed=1))
 
 
+@pytest.mark.parametrize("pictures", [PICTURES[:1], PICTURES], ids=["one", "three"])
 @pytest.mark.parametrize(("precision", "stop"), [("tiny", 1), ("tiny", 4), ("half", 3)])
-def test_resuming_gives_the_same_adapter(request, precision, stop):
+def test_resuming_gives_the_same_adapter(request, precision, stop, pictures):
     model = request.getfixturevalue(precision)
-    first, second = trainer(model, PICTURES), trainer(model, PICTURES)
+    first, second = trainer(model, pictures), trainer(model, pictures)
     list(islice(first, stop))
 
     second.restore(safetensors.torch.load(safetensors.torch.save(first.state())))
 
     assert [step.done for step in second] == list(range(stop + 1, 7))
-    assert torch.equal(second.weights, trained(model, PICTURES))
+    assert torch.equal(second.weights, trained(model, pictures))
+
+
+def test_working_ahead_takes_the_steps_that_whole_passes_do(tiny):
+    ahead, whole = trainer(tiny, batch=2), trainer(tiny, batch=2)
+    whole.ahead = 1
+
+    for got, want in zip(ahead, whole, strict=True):
+        assert got == pytest.approx(want, rel=1e-4)
+    assert (ahead.ahead, ahead.done) == (4, 6)
+    assert error(ahead.weights.grad, whole.weights.grad) < 1e-3
 
 
 def test_a_mix_between_steps_disturbs_neither(tiny):

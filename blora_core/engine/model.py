@@ -12,6 +12,7 @@ from ..blocks import block_of
 from ..picture import Size
 from ..value import InputError
 from .autoencoder import Autoencoder
+from .denoiser import Denoiser
 from .devices import Plan
 from .graphs import Graphs
 
@@ -42,6 +43,7 @@ class Model:
         self.noising = DDPMScheduler.from_config(pipe.scheduler.config)
         self.predicts_velocity: bool = self.noising.config.prediction_type == "v_prediction"
         self.targets: dict[str, nn.Linear] = {name: m for name, m in self.unet.named_modules() if block_of(name)}
+        self.denoiser = Denoiser(self.unet)
         self.graphs = Graphs(enabled=plan.graphs)
         self.encode_text = lru_cache(maxsize=32)(self._encode_text)
 
@@ -61,12 +63,3 @@ class Model:
         """SDXL's size conditioning, (1, 6): made at this size, and not cropped."""
         width, height = size
         return torch.tensor([[height, width, 0, 0, height, width]], dtype=self.dtype, device=self.device)
-
-    def predict(self, noisy: Tensor, timesteps: Tensor, states: Tensor, pooled: Tensor, size_ids: Tensor) -> Tensor:
-        """The UNet's noise or velocity, in float32. Conditioning of one row serves the whole batch."""
-        rows = len(noisy)
-        added = {"text_embeds": pooled.expand(rows, -1), "time_ids": size_ids.expand(rows, -1)}
-        output: Tensor = self.unet(
-            noisy.to(self.dtype), timesteps, states.expand(rows, -1, -1), added_cond_kwargs=added
-        )[0]
-        return output.float()

@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-
-from ..blocks import Block
 
 
 class Term(NamedTuple):
@@ -21,13 +19,15 @@ class Term(NamedTuple):
 
 
 @contextmanager
-def prompts_by_block(unet: nn.Module, texts: Mapping[Block, Tensor]) -> Iterator[None]:
-    """Give each named block its own text states; the others keep the main prompt's."""
-    with ExitStack() as hooks:
-        for block, text in texts.items():
-            for module in map(unet.get_submodule, block.paths):
-                hooks.enter_context(module.register_forward_pre_hook(partial(_use_text, text), with_kwargs=True))
+def answered(answers: Mapping[nn.Linear, Tensor]) -> Iterator[None]:
+    """Have each layer give an answer that is already known, instead of working it out."""
+    try:
+        for layer, answer in answers.items():
+            vars(layer)["forward"] = partial(_answer, answer)
         yield
+    finally:
+        for layer in answers:
+            del vars(layer)["forward"]
 
 
 @contextmanager
@@ -56,8 +56,8 @@ def merged(terms: Mapping[nn.Linear, Sequence[Term]], store: torch.device) -> It
             layer.weight.copy_(original)
 
 
-def _use_text(text: Tensor, _: nn.Module, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    return args, {**kwargs, "encoder_hidden_states": text}
+def _answer(answer: Tensor, batch: Tensor) -> Tensor:
+    return answer.expand(len(batch), -1, -1).contiguous()
 
 
 def _add_low_rank(down: Tensor, up: Tensor, _: nn.Module, args: tuple[Tensor], output: Tensor) -> Tensor:

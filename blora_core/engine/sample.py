@@ -13,8 +13,9 @@ from ..adapter import Adapter
 from ..blocks import Block, block_of
 from ..recipe import Recipe
 from ..value import InputError
+from .denoiser import Conditioning, Denoiser
 from .model import Encoded, Model
-from .patch import Term, merged, prompts_by_block
+from .patch import Term, merged
 
 Factors = dict[Block, dict[nn.Linear, tuple[Tensor, Tensor]]]
 
@@ -63,25 +64,26 @@ def sample(
     model: Model, recipe: Recipe, adapters: Mapping[str, Factors], noise: Tensor | None = None
 ) -> Generator[Frame, None, None]:
     """Denoise step by step. The UNet holds the mix until this ends or is closed."""
-    sampling, conditioning = recipe.sampling, _conditioning(model, recipe)
+    sampling, predict = recipe.sampling, partial(_predict, model.denoiser)
     scheduler = _SCHEDULERS[sampling.sampler](model.pipe.scheduler.config)
     scheduler.set_timesteps(sampling.steps)
     latents = (starting_noise(model, recipe) if noise is None else noise).to(model.device) * scheduler.init_noise_sigma
     on_device = scheduler.timesteps.float().to(model.device)
     with merged(mix(recipe, adapters), model.store):
+        told = _conditioning(model, recipe)
         for index, timestep in enumerate(scheduler.timesteps):
             noisy = scheduler.scale_model_input(latents, timestep)
-            (rows,) = model.graphs.run("sample", partial(_predict, model), noisy, on_device[index], *conditioning)
+            (rows,) = model.graphs.run("sample", predict, told, noisy, on_device[index])
             prediction = rows[:1] + sampling.guidance * (rows[1:] - rows[:1]) if len(rows) > 1 else rows
             latents = scheduler.step(prediction, timestep, latents).prev_sample
-            if index + 1 == len(on_device) and not latents.isfinite().all():
+            if not latents.isfinite().all():  # This also waits for the device, so that progress is true.
                 raise InputError("The picture became non-finite (NaN). Try lower strengths or less guidance.")
             yield Frame(index + 1, latents, _clean(model, noisy, prediction, int(timestep)))
 
 
-def _conditioning(model: Model, recipe: Recipe) -> tuple[Tensor, Tensor, Tensor]:
-    """Text states (8 blocks, rows, 77, width), pooled text and size. Under guidance, row 0 is the unconditional one."""
-    states = torch.stack([model.encode_text(text).states for text in recipe.block_texts.values()])
+def _conditioning(model: Model, recipe: Recipe) -> Conditioning:
+    """Under guidance it has two rows, of which the first is the unconditional one."""
+    states = torch.stack([model.encode_text(text).states for text in recipe.block_texts.values()])  # (8, 1, 77, width)
     main = model.encode_text(recipe.main_text)
     pooled = main.pooled
     if recipe.sampling.guidance > 1:
@@ -89,14 +91,12 @@ def _conditioning(model: Model, recipe: Recipe) -> tuple[Tensor, Tensor, Tensor]
         if recipe.negative or not model.pipe.config.force_zeros_for_empty_prompt:
             negative = model.encode_text(recipe.spelled(recipe.negative))
         states, pooled = torch.cat([negative.states.expand_as(states), states], 1), torch.cat([negative.pooled, pooled])
-    return states, pooled, model.size_ids(recipe.size)
+    return model.denoiser.read(dict(zip(Block, states, strict=True)), pooled, model.size_ids(recipe.size))
 
 
-def _predict(
-    model: Model, noisy: Tensor, timestep: Tensor, states: Tensor, pooled: Tensor, size: Tensor
-) -> tuple[Tensor]:
-    with prompts_by_block(model.unet, dict(zip(Block, states, strict=True))):
-        return (model.predict(noisy.repeat(len(pooled), 1, 1, 1), timestep, states[0], pooled, size),)
+def _predict(denoiser: Denoiser, told: Conditioning, noisy: Tensor, timestep: Tensor) -> tuple[Tensor]:
+    with denoiser.reading(told):
+        return (denoiser.ascend(told, *denoiser.descend(told, noisy.repeat(len(told.pooled), 1, 1, 1), timestep)),)
 
 
 def _clean(model: Model, noisy: Tensor, prediction: Tensor, timestep: int) -> Tensor:

@@ -11,11 +11,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..adapter import Pair
-from ..blocks import block_of
+from ..blocks import Block, block_of
 from ..settings import Training
 from ..value import InputError
+from .denoiser import Conditioning
 from .model import Model
 from .patch import adapted
+
+AHEAD = 4  # Steps whose way down the UNet is run as one batch. No adapter of the paper's reaches it.
 
 
 class Draw(NamedTuple):
@@ -25,6 +28,14 @@ class Draw(NamedTuple):
     posterior_noise: Tensor
     noise: Tensor
     timesteps: Tensor
+
+
+class Example(NamedTuple):
+    """A draw, taken as far as it goes without the adapter."""
+
+    told: Conditioning
+    target: Tensor
+    inputs: Sequence[Tensor]  # Those of the way up, or else of the way down.
 
 
 class Step(NamedTuple):
@@ -38,20 +49,26 @@ class Trainer:
 
     def __init__(self, model: Model, pictures: Sequence[Image.Image], prompt: str, training: Training) -> None:
         self.model, self.training, self.done = model, training, 0
-        self.text = model.encode_text(prompt)
         self.posteriors = [[part.to(model.device) for part in model.vae.encode(picture)] for picture in pictures]
-        self.size_ids = [model.size_ids(picture.size) for picture in pictures]
+        states, pooled = model.encode_text(prompt)
+        told = model.denoiser.read(dict.fromkeys(Block, states), pooled, model.size_ids(pictures[0].size))
+        self.told = [told._replace(size=model.size_ids(picture.size)) for picture in pictures]
+        batchable = len(pictures) == 1 and all(block.ascends for block in training.blocks)
+        self.ahead = AHEAD if batchable and not model.plan.checkpointing else 1
         self.layers = {name: layer for name, layer in model.targets.items() if block_of(name) in training.blocks}
         # All 320 factors are views of one vector, so that casting, clipping and AdamW are one operation each.
         self.weights = self._initial_weights().to(model.device).requires_grad_()
         self.optimiser = torch.optim.AdamW(
-            [self.weights], lr=training.lr, weight_decay=1e-4, fused=model.device.type != "mps"
+            [self.weights], lr=training.lr, weight_decay=1e-4, fused=model.device.type in ("cpu", "cuda")
         )
         self.scaler = torch.amp.GradScaler(model.device.type, enabled=model.dtype == torch.float16)
 
     def __iter__(self) -> Iterator[Step]:
         while self.done < self.training.steps:
-            yield self.step(self.draw(self.done))
+            # A resumed run makes the same batches, since their rows can round differently in another.
+            taken = self.done % self.ahead
+            examples = self.prepare([self.draw(self.done - taken + number) for number in range(self.ahead)])
+            yield from map(self.step, examples[taken:][: self.training.steps - self.done])
 
     def draw(self, step: int) -> Draw:
         """A function of the seed and the step alone, so that resuming needs no random state."""
@@ -65,17 +82,23 @@ class Trainer:
             torch.randint(len(self.model.noising), shape[:1], generator=generator),
         )
 
-    def step(self, draw: Draw) -> Step:
-        model = self.model
-        posterior_noise, noise, timesteps = (part.to(model.device) for part in draw[1:])
-        mean, std = self.posteriors[draw.picture]
+    def prepare(self, draws: Sequence[Draw]) -> list[Example]:
+        """Noise one picture as each of the draws says."""
+        model, told, (mean, std) = self.model, self.told[draws[0].picture], self.posteriors[draws[0].picture]
+        _, *columns = zip(*draws, strict=True)
+        posterior_noise, noise, timesteps = (torch.cat(column).to(model.device) for column in columns)
         latents = (mean + std * posterior_noise) * model.vae.scale
-        noisy = model.noising.add_noise(latents, noise, timesteps)
         target = model.noising.get_velocity(latents, noise, timesteps) if model.predicts_velocity else noise
+        inputs: Sequence[Tensor] = model.noising.add_noise(latents, noise, timesteps), timesteps
+        if self.ahead > 1:
+            inputs = model.graphs.run("descend", self._descend, told, *inputs)
+        rows = zip(*(batch.chunk(len(draws)) for batch in (target, *inputs)), strict=True)
+        return [Example(told, row[0], row[1:]) for row in rows]
 
-        scale = self.scaler.scale(torch.ones((), device=model.device))
-        inputs = (self.weights.detach(), scale, target, noisy, timesteps, *self.text, self.size_ids[draw.picture])
-        loss, self.weights.grad = model.graphs.run((self.training.blocks, self.training.rank), self._gradient, *inputs)
+    def step(self, example: Example) -> Step:
+        scale = self.scaler.scale(torch.ones((), device=self.model.device))
+        inputs = (self.weights.detach(), scale, example.target, *example.inputs)
+        loss, self.weights.grad = self.model.graphs.run(self.training.blocks, self._gradient, example.told, *inputs)
         self.scaler.unscale_(self.optimiser)
         norm = torch.nn.utils.clip_grad_norm_(self.weights, 1.0)
         self.scaler.step(self.optimiser)
@@ -87,11 +110,19 @@ class Trainer:
             raise InputError(f"Training became non-finite (NaN) at step {step.done}. Try a lower learning rate.")
         return step
 
-    def _gradient(self, weights: Tensor, scale: Tensor, target: Tensor, *unet_inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def _descend(self, told: Conditioning, noisy: Tensor, timesteps: Tensor) -> tuple[Tensor, ...]:
+        with self.model.denoiser.reading(told):
+            return self.model.denoiser.descend(told, noisy, timesteps)
+
+    def _gradient(
+        self, told: Conditioning, weights: Tensor, scale: Tensor, target: Tensor, *inputs: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The loss, and its gradient times `scale`. Nothing here may read a value back to the host."""
-        weights = weights.detach().requires_grad_()
-        with adapted(dict(zip(self.layers.values(), self.factors(weights.to(self.model.dtype)), strict=True))):
-            loss = F.mse_loss(self.model.predict(*unet_inputs), target)
+        denoiser, weights = self.model.denoiser, weights.detach().requires_grad_()
+        factors = zip(self.layers.values(), self.factors(weights.to(self.model.dtype)), strict=True)
+        with denoiser.reading(told), adapted(dict(factors)):
+            features = inputs if self.ahead > 1 else denoiser.descend(told, *inputs)
+            loss = F.mse_loss(denoiser.ascend(told, *features), target)
             (gradient,) = torch.autograd.grad(loss * scale, weights)
         return loss.detach(), gradient
 

@@ -7,6 +7,7 @@ scene's patches, one a token, and W5 the palette. A LoRA on the same projections
 import random
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,8 +15,7 @@ from diffusers import StableDiffusionXLPipeline, UNet2DConditionModel
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from blora_core.blocks import CONTENT, STYLE
-from blora_core.engine.patch import prompts_by_block
+from blora_core.blocks import CONTENT, STYLE, Block
 
 from .autoencoder import latent_colours
 from .optimise import optimise
@@ -69,7 +69,7 @@ class Lesson(nn.Module):
         # Every block but the one that should read a word is told a wrong one.
         texts = {CONTENT: self._text(shape, word.roll(1)), STYLE: self._text(shape.roll(1), word)}
         seen: dict[str, Tensor] = {}
-        with prompts_by_block(self.unet, texts), self._hints(layout, change, seen):
+        with self._own_texts(texts), self._hints(layout, change, seen):
             velocity = self.unet(
                 self.pipe.scheduler.add_noise(latents, noise, timesteps),
                 timesteps,
@@ -92,6 +92,16 @@ class Lesson(nn.Module):
             prompts.append(" ".join(random.sample(parts, len(parts))))
         states: Tensor = self.pipe.encode_prompt(prompts, do_classifier_free_guidance=False)[0]
         return states
+
+    def _own_texts(self, texts: dict[Block, Tensor]) -> ExitStack[Any]:
+        def use(text: Tensor, _: nn.Module, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+            return args, kwargs | {"encoder_hidden_states": text}
+
+        hooks = ExitStack()
+        for block, text in texts.items():
+            module = self.unet.get_submodule(block.paths[0])
+            hooks.enter_context(module.register_forward_pre_hook(partial(use, text), with_kwargs=True))
+        return hooks
 
     def _hints(self, layout: Tensor, change: Tensor, seen: dict[str, Tensor]) -> ExitStack[Any]:
         patches = F.pixel_unshuffle(layout[:, None], 4).flatten(2).mT  # (batch, 64 patches, 16 values)
