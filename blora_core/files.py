@@ -2,8 +2,9 @@
 
 import os
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -21,14 +22,14 @@ def import_ui(module: str) -> ModuleType:
     return import_module(f"{bundled('ui').name}.{module}")
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """After a crash or on a full disk, the file is as it was or complete."""
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Where to write a file that then takes this one's place. After a crash or on a full disk, it is as it was."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
+        yield draft
+        with draft.open("r+b") as file:
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
@@ -37,12 +38,21 @@ def write_atomically(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def write_atomically(path: Path, data: bytes) -> None:
+    with drafting(path) as draft:
+        draft.write_bytes(data)
+
+
 class Writer(ThreadPoolExecutor):
     """Encodes and writes files, one at a time, while the device goes on. A failure surfaces at the next use."""
 
     def __init__(self) -> None:
         super().__init__(1)
         self._last: Future[None] = self.submit(lambda: None)
+
+    @property
+    def idle(self) -> bool:
+        return self._last.done()
 
     def start(self, write: Callable[..., None], *arguments: object) -> None:
         self._last.result()

@@ -3,31 +3,31 @@
 import base64
 import statistics
 import time
+from collections import deque
 from collections.abc import Generator
 from contextlib import closing, suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
-import safetensors.torch
 import torch
-from safetensors import SafetensorError
 from torch import Tensor
 
 from .adapter import Adapter, read_adapter
 from .base import Base
 from .card import Card, adapter_key, checkpoint_key
+from .checkpoint import Checkpoint
 from .config import Config
 from .engine.load import load_model
 from .engine.model import Model
 from .engine.sample import Factors, place, sample
 from .engine.score import Scorer, fetch_scorer
-from .engine.train import Trainer
+from .engine.train import AHEAD, Trainer
 from .files import Writer
 from .library import Library
 from .picture import encoded, read_picture
 from .recipe import Ingredient
 from .tasks import Draw, Learn, Pace, Progress, Score, Scores, Shot, Task
-from .value import FORMAT, InputError
+from .value import InputError
 
 PREVIEW_SECONDS = 0.25
 Work = Generator[Progress, None, None]
@@ -78,24 +78,18 @@ class Runner:
             self._pace.write(self.config, self.base)
 
     def _learn(self, library: Library, card: Card, writer: Writer) -> Work:
-        training, checkpoint = card.origin.training, checkpoint_key(card.id)
+        training = card.origin.training
         assert training
         trainer = Trainer(self.model, [library.picture(key) for key in card.picture_keys], card.origin.prompt, training)
-        with suppress(FileNotFoundError, SafetensorError):  # Without one, it ends the same, only later.
-            trainer.restore(safetensors.torch.load(library.path(checkpoint).read_bytes()))
+        checkpoint = Checkpoint(library.path(checkpoint_key(card.id)), writer)
+        checkpoint.resume(trainer)
         yield Progress(target=card.key, done=trainer.done, total=training.steps)
-
-        def save(state: dict[str, Tensor]) -> None:
-            library.write(checkpoint, safetensors.torch.save(state, {"blora": str(FORMAT)}))
-
-        interval = min(max(trainer.weights.nbytes / 20e6, 1), 5)  # Seconds: 1 for a small adapter, 5 for SDXL's.
-        seconds, saved, resumed = [], time.monotonic(), time.monotonic()
+        seconds, resumed = deque[float](maxlen=12 * AHEAD + 1), time.monotonic()
         for step in trainer:
             seconds.append(time.monotonic() - resumed)
-            self._pace = self._pace.but(learning=(pace := statistics.median(seconds[-50:])))
-            if time.monotonic() - saved >= interval:
-                writer.start(save, trainer.state())
-                saved = time.monotonic()
+            # A mean, since one step in a few works ahead for the others. The very first also warms up.
+            self._pace = self._pace.but(learning=(pace := statistics.fmean([*seconds][1:] or seconds)))
+            checkpoint.save_if_due(trainer)
             left = pace * (training.steps - step.done)
             yield Progress(target=card.key, done=step.done, total=training.steps, seconds_left=left)
             resumed = time.monotonic()

@@ -1,0 +1,64 @@
+import os
+import resource
+import threading
+
+import pytest
+import torch
+from PIL import Image
+
+from blora_core.checkpoint import Checkpoint
+from blora_core.engine.train import Trainer
+from blora_core.files import Writer
+from blora_core.settings import Training
+
+
+@pytest.fixture
+def trainer(tiny):
+    return lambda: Trainer(tiny, [Image.new("RGB", (64, 64), "teal")], "A [v1]", Training(steps=2, rank=4))
+
+
+def overdue(path, writer):
+    checkpoint = Checkpoint(path, writer)
+    checkpoint._saved -= 60
+    return checkpoint
+
+
+def test_a_busy_disk_is_not_waited_for_and_gets_the_next_checkpoint(trainer, tmp_path):
+    first, second, disk = trainer(), trainer(), threading.Event()
+    with Writer() as writer:
+        checkpoint = overdue(tmp_path / "checkpoint", writer)
+        writer.start(disk.wait, 30)
+        for _ in first:
+            checkpoint.save_if_due(first)
+        disk.set()
+        writer.submit(lambda: None).result()
+        assert not checkpoint.path.exists()
+
+        checkpoint.save_if_due(first)
+
+    checkpoint.resume(second)
+    assert second.done == 2
+    assert torch.equal(second.weights, first.weights)
+
+
+def test_a_checkpoint_that_does_not_fit_names_the_cause_and_leaves_the_last_one(trainer, tmp_path):
+    (path := tmp_path / "checkpoint").write_bytes(b"the last one")
+    run, writer, limits = trainer(), Writer(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="File too large"), writer:
+            overdue(path, writer).save_if_due(run)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"the last one"]
+
+
+def test_drafts_of_a_killed_process_are_removed_but_not_one_that_is_being_written(trainer, tmp_path):
+    for name in (".killed.part", ".live.part", "other.safetensors"):
+        (tmp_path / name).touch()
+        os.utime(tmp_path / name, None if "live" in name else (0, 0))
+
+    Checkpoint(tmp_path / "checkpoint", Writer()).resume(trainer())
+
+    assert {file.name for file in tmp_path.iterdir()} == {".live.part", "other.safetensors"}
