@@ -4,9 +4,7 @@ The worker is killed twice. The run fails if a job is lost or a file is made twi
 """
 
 import argparse
-import json
 import random
-import shutil
 import statistics
 import tempfile
 import threading
@@ -22,7 +20,7 @@ from PIL import Image
 
 from blora_core.files import bundled
 
-from .processes import Server, wait_for
+from .processes import Server, quick_mini, wait_for
 from .visitor import Visitor
 
 
@@ -56,20 +54,12 @@ class Watcher(threading.Thread):
         while self.server.process.poll() is None:
             with suppress(psutil.Error, FileNotFoundError):
                 for process in (psutil.Process(self.server.process.pid), *self.server.children()):
-                    self.memory.setdefault(process.pid, []).append(process.memory_info().rss / 1e6)
+                    if size := process.memory_info().rss:  # A killed one lingers for a moment, with none.
+                        self.memory.setdefault(process.pid, []).append(size / 1e6)
                 for folder in ("adapters", "results"):
                     for path in self.server.config.home.glob(f"libraries/*/{folder}/[!.]*"):
                         self.versions.add((path, path.stat().st_mtime_ns))
             time.sleep(0.5)
-
-
-def brief_mini(folder: Path) -> Path:
-    """The mini model with short trainings, for many jobs in little time."""
-    shutil.copytree(bundled("assets") / "mini", folder)
-    profile = json.loads((folder / "blora.json").read_text())
-    profile["training"]["steps"], profile["sampling"]["steps"] = 6, 2
-    (folder / "blora.json").write_text(json.dumps(profile))
-    return folder
 
 
 def main() -> None:
@@ -82,7 +72,7 @@ def main() -> None:
         for number, example in enumerate([*(bundled("assets") / "examples").iterdir()] * 4):
             pictures.append(folder / f"{number}.jpg")
             Image.open(example).resize((600 + 40 * number, 900)).save(pictures[-1])
-        with Server(folder / "home", brief_mini(folder / "mini"), BLORA_MODE="shared") as server:
+        with Server(folder / "home", quick_mini(folder / "mini"), BLORA_MODE="shared") as server:
             watcher, until = Watcher(server.wait_for_workers()), time.monotonic() + options.seconds
             watcher.start()
             visits = [threads.submit(visit, server.url, pictures, seed, until) for seed in range(options.visitors)]

@@ -1,6 +1,8 @@
 """Real servers and workers in processes of their own, for the benchmarks and the tests."""
 
+import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -17,6 +19,7 @@ import psutil
 
 from blora_core.base import find_base
 from blora_core.config import Config
+from blora_core.files import bundled
 from blora_core.jobs.queue import Jobs
 from blora_core.studio import Studio
 
@@ -36,6 +39,16 @@ def wait_for(condition: Callable[[], _Found], seconds: float = 120) -> _Found:
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
+
+
+def quick_mini(folder: Path) -> Path:
+    """A copy of the mini model that trains and draws for a moment only."""
+    shutil.copytree(bundled("assets") / "mini", folder)
+    profile = json.loads((folder / "blora.json").read_text())
+    profile["training"] |= {"steps": 6, "lr": 0.02}
+    profile["sampling"] |= {"steps": 2}
+    (folder / "blora.json").write_text(json.dumps(profile))
+    return folder
 
 
 class Process:

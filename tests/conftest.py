@@ -1,3 +1,5 @@
+"""The engine's tests need none of the page's or the queues' packages, so the fixtures that do import their own."""
+
 import os
 import shutil
 from pathlib import Path
@@ -6,15 +8,12 @@ from pathlib import Path
 os.environ["OMP_NUM_THREADS"] = "1"
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from blora_core.base import find_base
 from blora_core.config import Config
 from blora_core.engine.load import load_model
-from blora_core.jobs.queue import Jobs
-from blora_core.studio import Studio
 
-from .support import TINY, quick_mini
+from .support import TINY
 
 
 @pytest.fixture(autouse=True)
@@ -34,17 +33,32 @@ def tiny():
 @pytest.fixture(scope="session")
 def quick(tmp_path_factory):
     """The mini model's folder, set to train for a moment only."""
+    from benchmarks.processes import quick_mini
+
     return quick_mini(tmp_path_factory.mktemp("models") / "mini")
+
+
+@pytest.fixture(scope="module")
+def server(quick, tmp_path_factory):
+    from benchmarks.processes import Server
+
+    with Server(tmp_path_factory.mktemp("home"), quick) as server:
+        yield server
 
 
 @pytest.fixture
 def studio(quick):
+    from blora_core.jobs.queue import Jobs
+    from blora_core.studio import Studio
+
     config, base = Config.from_environment(), find_base(str(quick))
     return Studio(config, base, Jobs(config, base))
 
 
 @pytest.fixture(scope="session")
 def browser():
+    from playwright.sync_api import expect, sync_playwright
+
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")  # Else Playwright's own.
     with sync_playwright() as playwright:
         if not (chromium or Path(playwright.chromium.executable_path).exists() or os.getenv("CI")):
@@ -66,7 +80,7 @@ def visit(browser):
             context.request.post(f"{server.url}/login", form=dict(zip(("username", "password"), login, strict=True)))
         page = context.new_page()
         page.goto(server.url)
-        expect(page.locator("#stage .canvas")).to_be_visible()
+        page.locator("#stage .canvas").wait_for(timeout=60_000)
         return page
 
     yield open_page

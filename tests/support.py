@@ -1,7 +1,5 @@
 """Paths and small helpers that several test files use."""
 
-import json
-import shutil
 import time
 from pathlib import Path
 
@@ -25,15 +23,6 @@ CAT, BOAT, TEAPOT, NIGHT, EMBER, FOREST = (
     ROOT / f"assets/examples/{name}.jpg"
     for name in ("cat", "sailboat", "teapot", "night-swirls", "ember-mosaic", "forest-wash")
 )
-
-
-def quick_mini(folder, steps=6):
-    shutil.copytree(ROOT / "assets/mini", folder)
-    profile = json.loads((folder / "blora.json").read_text())
-    profile["training"] |= {"steps": steps, "lr": 0.02}
-    profile["sampling"] |= {"steps": 2}
-    (folder / "blora.json").write_text(json.dumps(profile))
-    return folder
 
 
 def error(got, want):

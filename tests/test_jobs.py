@@ -8,7 +8,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from benchmarks.processes import Server, wait_for
+from benchmarks.processes import wait_for
 from blora_core import InputError
 from blora_core.card import checkpoint_key
 from blora_core.cli import main
@@ -19,12 +19,6 @@ from blora_core.tasks import Learn
 from .support import BOAT, CAT, NIGHT, TEAPOT, finish, learn, pixel_gap, steps_done, weights_of
 
 ENDLESS = 20_000
-
-
-@pytest.fixture(scope="module")
-def server(quick, tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("home"), quick) as server:
-        yield server
 
 
 @pytest.fixture

@@ -7,18 +7,11 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from benchmarks.processes import Server
 from blora_core.studies.blind import picks
 from blora_core.studies.study import recent_studies
 
 from .browsing import click, create, download, open_tab
 from .support import CAT, EMBER, NIGHT, pixel_gap
-
-
-@pytest.fixture(scope="module")
-def server(quick, tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("home"), quick) as server:
-        yield server
 
 
 @pytest.fixture
