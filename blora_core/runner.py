@@ -30,6 +30,7 @@ from .tasks import Draw, Learn, Pace, Progress, Score, Scores, Shot, Task
 from .value import InputError
 
 PREVIEW_SECONDS = 0.25
+ADAPTERS_KEPT = 4  # On the device, at 113 MB each for SDXL.
 Work = Generator[Progress, None, None]
 
 
@@ -40,7 +41,7 @@ class Runner:
         self.config, self.base, self.device = config, base, device
         self._pace = Pace.read(config, base)
         self._scorer = cache(Scorer)
-        self._factors = lru_cache(maxsize=4)(self._read_factors)
+        self._factors = lru_cache(maxsize=ADAPTERS_KEPT)(self._read_factors)
         self._embedding = lru_cache(maxsize=256)(self._embed)
 
     @cached_property

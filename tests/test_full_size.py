@@ -3,11 +3,15 @@
 import gc
 import os
 import shutil
+import sys
+import time
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file, save_file
 
 from benchmarks.full_size import random_sdxl
 from blora_core.adapter import Adapter, Origin
@@ -20,7 +24,8 @@ from blora_core.engine.train import Trainer
 from blora_core.recipe import Recipe
 from blora_core.settings import Sampling, Training
 
-from .support import CAT
+from .checkpoint import single_file
+from .support import CAT, ROOT
 
 pytestmark = pytest.mark.slow
 DEVICE = find_device(None)
@@ -30,13 +35,13 @@ SIZE = (32, 32) if DEVICE == "cpu" else (1024, 1024)  # Most CPUs only emulate f
 @pytest.fixture(scope="module")
 def random_weights(tmp_path_factory):
     random_sdxl(DEVICE, torch.float16).save_pretrained(folder := tmp_path_factory.mktemp("sdxl"))
-    yield str(folder)
+    yield folder
     shutil.rmtree(folder)
 
 
 def train_and_draw(source, fast=False):
     """Two training steps, each followed by a mix."""
-    base = find_base(source)
+    base = find_base(str(source))
     model = load_model(base, DEVICE, dtype=torch.float16, fast=fast)
     trainer = Trainer(model, [Image.open(CAT).resize(SIZE)], "A [v]", Training(steps=2))
     for _ in trainer:
@@ -58,6 +63,40 @@ def train_and_draw(source, fast=False):
 
 def test_random_weights_load_train_mix_and_decode(random_weights):
     assert train_and_draw(random_weights).vae.decoder.dtype == torch.float16
+
+
+LOAD = """
+import sys, torch; from blora_core.base import find_base; from blora_core.engine import load
+load.SDXL, load.FP16_VAE = sys.argv[2], f"{sys.argv[2]}/vae"  # In place of the hub's.
+pipe = load.load_model(find_base(sys.argv[1]), "cpu", dtype=torch.float16).pipe
+for part in (pipe.unet, pipe.text_encoder, pipe.text_encoder_2):
+    for weight in part.parameters():
+        weight.add_(0)  # As if none stayed in its file.
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's counters")
+@pytest.mark.parametrize("kind", ["16-bit folder", "32-bit folder", "single file"])
+def test_loading_fits_15_gb_of_host_memory(random_weights, tmp_path, monkeypatch, kind):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    source = random_weights
+    if kind == "32-bit folder":
+        shutil.copytree(random_weights, source := tmp_path / "model")
+        for path in source.glob("*/*.safetensors"):
+            save_file({name: value.float() for name, value in load_file(path).items()}, path, {"format": "pt"})
+    elif kind == "single file":
+        save_file(single_file(random_weights), source := tmp_path / "model.safetensors")
+
+    process, peak = psutil.Popen([sys.executable, "-c", LOAD, source, random_weights], cwd=ROOT), 0
+    while process.poll() is None:
+        memory = process.memory_info()
+        peak = max(peak, memory.rss - memory.shared)  # Without mapped files, which the system takes back at need.
+        time.sleep(0.02)
+    shutil.rmtree(tmp_path)
+
+    print(f"{kind}: {peak / 1e9:.1f} GB")
+    assert process.returncode == 0
+    assert 7e9 < peak < 15e9
 
 
 @pytest.mark.skipif(not os.getenv("SDXL_WEIGHTS"), reason="set SDXL_WEIGHTS to a hub id, folder or checkpoint")

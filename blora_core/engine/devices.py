@@ -10,6 +10,7 @@ from ..base import MINI, SDXL
 from ..value import InputError
 
 GIB = 2**30
+RESIDENT, GRAPHS, ROOMY = 18, 14, 11  # Free GiB. `benchmarks/memory.py` counts what must fit into them.
 
 
 def local_devices() -> list[str]:
@@ -47,12 +48,12 @@ class Plan:
 
 
 def plan_for(free: int, *, fast: bool) -> Plan:
-    """The plan for so many free bytes. docs/performance.md has the sums behind the thresholds."""
+    """The plan for so many free bytes."""
     return Plan(
-        text_aside=free < 18 * GIB,
-        checkpointing=free < 11 * GIB,
-        tight=free < 11 * GIB,
-        graphs=fast and free >= 14 * GIB,
+        text_aside=free < RESIDENT * GIB,
+        checkpointing=free < ROOMY * GIB,
+        tight=free < ROOMY * GIB,
+        graphs=fast and free >= GRAPHS * GIB,
     )
 
 
