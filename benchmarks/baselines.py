@@ -20,6 +20,13 @@ def add_lora(unet: Any, name: str, blocks: tuple[Block, ...], weights: str | boo
     unet.add_adapter(LoraConfig(r=64, lora_alpha=64, target_modules=targets, init_lora_weights=weights), name)
 
 
+def compile_blocks(unet: Any) -> None:
+    """The regional compilation that diffusers advises. Past its limit of variants, torch would run eagerly."""
+    torch._dynamo.config.recompile_limit = 64
+    torch._dynamo.config.fail_on_recompile_limit_hit = True
+    unet.compile_repeated_blocks()
+
+
 def training_step(pipe: Any, picture: Image.Image, *, official: bool) -> Callable[[], object]:
     """Official: the VAE at every step, checkpointing and plain AdamW. Stock: none of the first two, and fused AdamW."""
     unet, device, half = pipe.unet, pipe.unet.device, pipe.unet.dtype == torch.float16
