@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import socket
+import statistics
 import subprocess
 import sys
 import time
@@ -24,6 +25,7 @@ from blora_core.jobs.queue import Jobs
 from blora_core.studio import Studio
 
 BLORA = (sys.executable, "-m", "blora_core")
+EXAMPLES = sorted((bundled("assets") / "examples").iterdir())
 _Found = TypeVar("_Found")
 
 
@@ -34,6 +36,17 @@ def wait_for(condition: Callable[[], _Found], seconds: float = 120) -> _Found:
             raise TimeoutError
         time.sleep(0.02)
     return found
+
+
+def timed(label: str, work: Callable[[], object], repeats: int = 1, pause: float = 0) -> None:
+    seconds = []
+    for _ in range(repeats):
+        time.sleep(pause)
+        started = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - started)
+    worst = f" (worst of {repeats}: {max(seconds):.2f})" if repeats > 1 else ""
+    print(f"{statistics.median(seconds):7.2f} s  {label}{worst}", flush=True)
 
 
 def free_port() -> int:
@@ -59,12 +72,12 @@ class Process:
     ) -> None:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("BLORA_")}
         own = {"BLORA_HOME": str(home), "BLORA_MODEL": str(model), "BLORA_SCORER": "facebook/dinov2-small"}
-        self.environment, self.command, self.cwd = inherited | own | settings, command, cwd
+        self.environment, self.program, self.cwd = inherited | own | settings, command, cwd
         self.config, self.base = Config.from_environment(self.environment), find_base(str(model))
         self.start()
 
     def start(self) -> None:
-        self.process = subprocess.Popen(self.command, cwd=self.cwd, env=self.environment, start_new_session=True)
+        self.process = subprocess.Popen(self.program, cwd=self.cwd, env=self.environment, start_new_session=True)
 
     @cached_property
     def jobs(self) -> Jobs:
@@ -76,6 +89,10 @@ class Process:
     def wait_for_workers(self, count: int = 1) -> Self:
         wait_for(lambda: sum(worker.ready for worker in self.jobs.workers()) >= count)
         return self
+
+    def command(self, *arguments: object) -> None:
+        """Run `blora` with the same library and model."""
+        subprocess.run([*BLORA, *map(str, arguments)], env=self.environment, check=True, capture_output=True)
 
     def children(self) -> list[psutil.Process]:
         return psutil.Process(self.process.pid).children(recursive=True)

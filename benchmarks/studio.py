@@ -2,41 +2,22 @@
 
 import os
 import signal
-import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from gradio_client import Client, handle_file
-from PIL import Image
 
-from blora_core.adapter import Adapter, Origin, Pair
 from blora_core.card import Card
-from blora_core.files import bundled
 from blora_core.studies.grid import Grid
 from blora_core.studio import Studio
 from blora_core.tasks import Shot
 from blora_core.value import digest
 
-from .processes import BLORA, Server, wait_for
-from .visitor import Visitor, links_in
-
-EXAMPLES = sorted((bundled("assets") / "examples").iterdir())
-
-
-def timed(label: str, work: Callable[[], object], repeats: int = 1, pause: float = 0) -> None:
-    seconds = []
-    for _ in range(repeats):
-        time.sleep(pause)
-        started = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - started)
-    worst = f" (worst of {repeats}: {max(seconds):.2f})" if repeats > 1 else ""
-    print(f"{statistics.median(seconds):7.2f} s  {label}{worst}", flush=True)
+from .processes import EXAMPLES, Server, timed, wait_for
+from .visitor import Visitor
 
 
 def drawn(studio: Studio, shots: list[Shot]) -> bool:
@@ -46,32 +27,6 @@ def drawn(studio: Studio, shots: list[Shot]) -> bool:
 def settle(studio: Studio) -> None:
     while studio.jobs.active():
         time.sleep(0.3)
-
-
-def large_inputs(folder: Path) -> dict[str, list[Path]]:
-    def photo(name: str, width: int, height: int, number: int = 0) -> Path:
-        grain = Image.effect_noise((width, height), 30).convert("RGB")  # As hard to decode as a photograph.
-        Image.blend(Image.open(EXAMPLES[number % 6]).resize(grain.size), grain, 0.2).save(folder / name, quality=92)
-        return folder / name
-
-    shapes = {
-        f"attn{n}.to_{m}": 2048 if n == 2 and m in "kv" else 1280 for n in (1, 2) for m in ("q", "k", "v", "out.0")
-    }
-    draw = np.random.default_rng(0).standard_normal
-    pairs = {
-        f"up_blocks.0.attentions.{block}.transformer_blocks.{layer}.{name}": Pair(
-            draw((128, width), np.float32), draw((1280, 128), np.float32)
-        )
-        for block in (0, 1)
-        for layer in range(10)
-        for name, width in shapes.items()
-    }
-    (folder / "rank128.safetensors").write_bytes(Adapter(pairs, Origin()).to_bytes("kohya"))
-    return {
-        "a 50-megapixel photo": [photo("large.jpg", 8660, 5774)],
-        "ten 12-megapixel photos": [photo(f"{number}.jpg", 4000, 3000, number) for number in range(10)],
-        "a 2:1 picture": [photo("wide.jpg", 3000, 1500)],
-    }
 
 
 def everyday(server: Server, folder: Path) -> list[Card]:
@@ -105,31 +60,9 @@ def everyday(server: Server, folder: Path) -> list[Card]:
     timed("A cached mix's first step, during training", start_mix, 20, pause=0.8)
     studio.delete(endless)
     stylize = ["stylize", "--content", EXAMPLES[0], "--style", EXAMPLES[1], "--out", folder / "out.png"]
-    timed("blora stylize, cached, handed to the worker", partial(command, server, *stylize))
+    timed("blora stylize, cached, handed to the worker", partial(server.command, *stylize))
+    timed("blora --help", partial(server.command, "--help"), 5)
     return cards
-
-
-def breadth(server: Server, folder: Path) -> None:
-    visitor, client = Visitor(server.url), Client(server.url, verbose=False)
-    for label, paths in large_inputs(folder).items():
-        timed(f"Page: upload {label}", partial(visitor.place, "content", *paths))
-        visitor.click("content-view", "clear")
-    timed(
-        "API: a new 50-megapixel photo to a result",
-        lambda: client.predict(handle_file(folder / "large.jpg"), api_name="/stylize"),
-    )
-    settle(server.studio())
-    adapter, visitor.tab = folder / "rank128.safetensors", "library"
-    timed(
-        "Page: import a rank-128 SDXL adapter", lambda: visitor.act("upload", "import", file=visitor.upload(adapter)[0])
-    )
-    export = next(link for link in links_in(visitor.act("tick")) if "~kohya~" in link)
-    timed("Page: export it", lambda: visitor.http.get(export).raise_for_status())
-    timed(
-        "blora convert, of it",
-        partial(command, server, "convert", adapter, folder / "o.safetensors", "--format", "diffusers"),
-    )
-    timed("blora --help", partial(command, server, "--help"), 3)
 
 
 def crowded(server: Server, cards: list[Card]) -> None:
@@ -161,10 +94,6 @@ def crowded(server: Server, cards: list[Card]) -> None:
         timed(f"Crowded library: {label}", action, 5)
 
 
-def command(server: Server, *arguments: object) -> None:
-    subprocess.run([*BLORA, *map(str, arguments)], env=server.environment, check=True, capture_output=True)
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, started = Path(name), time.perf_counter()
@@ -173,16 +102,15 @@ def main() -> None:
             server.wait_for_workers()
             print(f"{time.perf_counter() - started:7.2f} s  blora serve, to the loaded model")
             cards = everyday(server, folder)
-            breadth(server, folder)
             crowded(server, cards)
             server.signal_all(signal.SIGINT)
         timed(
             "blora train, with no worker",
-            partial(command, server, "train", EXAMPLES[5], "--out", folder / "t.safetensors"),
+            partial(server.command, "train", EXAMPLES[5], "--out", folder / "t.safetensors"),
         )
         timed(
             "blora stylize, cached, with no worker",
-            partial(command, server, "stylize", "--content", EXAMPLES[5], "--out", folder / "o.png"),
+            partial(server.command, "stylize", "--content", EXAMPLES[5], "--out", folder / "o.png"),
         )
 
 

@@ -3,6 +3,8 @@
 import html
 import re
 import secrets
+from collections import deque
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -43,9 +45,14 @@ class Visitor:
         return self.act("upload", f"{role}-upload", file=self.upload(*paths))
 
     def upload(self, *paths: Path) -> list[dict[str, Any]]:
-        files = [("files", (path.name, path.read_bytes())) for path in paths]
-        stored = self.http.post("/gradio_api/upload", files=files).raise_for_status().json()
+        with ExitStack() as opened:
+            files = [("files", (path.name, opened.enter_context(path.open("rb")))) for path in paths]
+            stored = self.http.post("/gradio_api/upload", files=files).raise_for_status().json()
         return [{"path": path, "meta": {"_type": "gradio.FileData"}} for path in stored]
+
+    def download(self, link: str) -> None:
+        with self.http.stream("GET", link) as response:
+            deque(response.raise_for_status().iter_bytes(), 0)
 
     def send(self, listener: dict[str, Any], click: dict[str, str] | None = None, file: Any = None) -> httpx.Response:
         def value(part: dict[str, Any]) -> Any:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-import ml_dtypes  # noqa: F401  Teaches NumPy bfloat16, which many LoRAs are saved in.
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
@@ -106,6 +105,8 @@ def _read(file: Any) -> Adapter:
     metadata, keys = file.metadata() or {}, file.keys()
     if any("dora_scale" in key or "lora_magnitude" in key for key in keys):
         raise InputError("it is a DoRA, whose blocks cannot be added together like a plain LoRA's.")
+    if any(file.get_slice(key).get_dtype() == "BF16" for key in keys):
+        import ml_dtypes  # noqa: F401, PLC0415  It teaches NumPy that type, and takes most of a second to import.
     origin = Origin.parse(metadata["blora"]) if "blora" in metadata else Origin()
     wanted = origin.training.blocks if origin.training else (CONTENT, STYLE)
     modules: dict[str, dict[Part, Matrix]] = defaultdict(dict)

@@ -1,16 +1,18 @@
 import json
 import pickle
+import subprocess
 
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from benchmarks.processes import BLORA
 from blora_core import InputError
 from blora_core.adapter import read_adapter
 from blora_core.engine.sample import place
 
-from .support import HOUSE, RECORDINGS, error
+from .support import HOUSE, RECORDINGS, ROOT, error
 
 PAIRS = read_adapter(HOUSE).pairs
 LAYOUTS = ["double_prefix", "peft", "peft_alpha8_metadata", "kohya_diffusers_names", "kohya_sgm", "kohya_sgm_alpha1"]
@@ -49,7 +51,12 @@ def test_the_kohya_export_is_what_diffusers_own_converter_writes(tmp_path):
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 def test_sixteen_bit_files_are_read(tmp_path, dtype):
-    assert worst_error(read_adapter(saved(tmp_path, {k: v.to(dtype) for k, v in load_file(HOUSE).items()}))) < 1e-2
+    path, out = saved(tmp_path, {k: v.to(dtype) for k, v in load_file(HOUSE).items()}), tmp_path / "out.safetensors"
+
+    # In a new process, where nothing else has taught NumPy bfloat16.
+    subprocess.run([*BLORA, "convert", path, out, "--format", "kohya"], cwd=ROOT, check=True)
+
+    assert worst_error(read_adapter(out)) < 1e-2
 
 
 @pytest.mark.parametrize(

@@ -34,8 +34,8 @@ def imports_in(folder):
     ("modules", "forbidden"),
     [
         (["ui.server", "blora_core.cli.processes"], {"torch"}),
-        (["blora_core.cli", "blora_core.cli.convert"], {"torch", "gradio", "dbos"}),
-        (["benchmarks.speed"], {"gradio", "dbos", "sqlalchemy"}),
+        (["blora_core.cli", "blora_core.cli.convert"], {"torch", "gradio", "dbos", "ml_dtypes"}),
+        (["benchmarks.speed", "tests.conftest"], {"gradio", "dbos", "sqlalchemy", "playwright"}),
     ],
 )
 def test_each_entrance_loads_only_what_it_needs(modules, forbidden):

@@ -1,12 +1,19 @@
+import io
+import zipfile
+from dataclasses import replace
+
+import numpy as np
 import pytest
-from PIL import Image, ImageChops
+from PIL import Image
 
 from blora_core import InputError
 from blora_core.engine.score import Scorer
+from blora_core.settings import Profile
 from blora_core.studies import lab
 from blora_core.studies.blind import wilson_interval
 from blora_core.studies.grid import Grid
-from blora_core.studies.sheet import contact_sheet
+from blora_core.studies.report import cells_zip
+from blora_core.studies.sheet import sheet_png
 from blora_core.tasks import Learn, Shot
 
 from .support import BOAT, CAT, EMBER, FOREST, NIGHT, TEAPOT, pixel_gap, run_here
@@ -68,10 +75,26 @@ def test_every_lab_cell_replays_from_its_png_and_goes_with_its_study(studio):
 
 def test_a_sheet_draws_every_script_with_its_own_glyphs(studio):
     def sheet(label):
-        return contact_sheet(studio.library, Grid(rows=["seed"], columns=["prompt"], prompt=[label]).study(studio))
+        return sheet_png(studio.library, Grid(rows=["seed"], columns=["prompt"], prompt=[label]).study(studio))
 
     for first, second in ("水彩", "한글", "жё", "عب", "अक", "กข", "éñ"):
-        assert ImageChops.difference(sheet(first), sheet(second)).getbbox()
+        assert sheet(first) != sheet(second)
+
+
+def test_many_large_cells_reach_the_sheet_and_the_zip_each_in_its_place(studio):
+    studio = replace(studio, base=studio.base.but(profile=Profile(side=512)))
+    study = Grid(rows=["seed"], columns=["prompt"], seed=range(7), prompt=list("abcdef")).study(studio)
+    colours = [(6 * number, 255 - 6 * number, 90) for number in range(42)]
+    for shot, colour in zip(study.shots, colours, strict=True):
+        studio.library.write(shot.key, shot.recipe.to_png(Image.new("RGB", (512, 512), colour)))
+
+    sheet = Image.open(io.BytesIO(sheet_png(studio.library, study)))
+    archive = zipfile.ZipFile(io.BytesIO(b"".join(pieces := list(cells_zip(studio.library, study)))))
+
+    centres = [(sheet.width - 264 * (6 - n % 6) + 128, sheet.height - 264 * (7 - n // 6) + 128) for n in range(42)]
+    assert np.abs(np.subtract([*map(sheet.getpixel, centres)], colours)).max() <= 2
+    assert [*map(archive.read, archive.namelist())] == [studio.library.path(s.key).read_bytes() for s in study.shots]
+    assert max(map(len, pieces)) < sum(map(len, pieces)) / 10
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ Gradio's own file route serves its cache to anyone with a path, so these routes 
 import hmac
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -14,31 +14,30 @@ from urllib.parse import quote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.responses import FileResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from blora_core.adapter import read_adapter
 from blora_core.config import Config
 from blora_core.files import bundled
 from blora_core.library import Library
-from blora_core.picture import encoded
 from blora_core.sharing import Sharing
 from blora_core.studies.report import cells_zip
-from blora_core.studies.sheet import contact_sheet
+from blora_core.studies.sheet import sheet_png
 from blora_core.studies.study import open_study
 from blora_core.value import InputError
 
 Shape = Literal["whole", "thumbnail", "example", "diffusers", "kohya", "sheet", "zip"]
 VISITOR_COOKIE = "blora-visitor"
-_HOUR = 3600
+_HOUR, _PIECE = 3600, 2**20
 _HEADERS = {"Cache-Control": "private, max-age=3600", "X-Content-Type-Options": "nosniff"}
 _SHAPES: dict[str, Callable[[Library, str], Response]] = {
     "whole": lambda library, key: _file(library.path(key)),
     "thumbnail": lambda library, key: _file(library.thumbnail(key)),
     "example": lambda _, name: _file(bundled("assets") / "examples" / name),
-    "diffusers": lambda library, key: _download(read_adapter(library.path(key)).to_bytes("diffusers")),
-    "kohya": lambda library, key: _download(read_adapter(library.path(key)).to_bytes("kohya")),
-    "sheet": lambda library, key: _download(encoded(contact_sheet(library, open_study(library, key)), "PNG")),
+    "diffusers": lambda library, key: _download(_pieces(library.path(key).read_bytes())),
+    "kohya": lambda library, key: _download(_pieces(read_adapter(library.path(key)).to_bytes("kohya"))),
+    "sheet": lambda library, key: _download(_pieces(sheet_png(library, open_study(library, key)))),
     "zip": lambda library, key: _download(cells_zip(library, open_study(library, key))),
 }
 
@@ -81,7 +80,10 @@ def _file(path: Path) -> Response:
     return FileResponse(path, headers=_HEADERS, stat_result=path.stat())
 
 
-def _download(data: bytes) -> Response:
-    # Named as already encoded, or Gradio would spend seconds failing to compress it.
-    headers = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
-    return Response(data, media_type="application/octet-stream", headers=headers)
+def _download(pieces: Iterable[bytes | memoryview]) -> Response:
+    return StreamingResponse(pieces, media_type="application/octet-stream", headers={"Cache-Control": "no-store"})
+
+
+def _pieces(data: bytes) -> Iterator[memoryview]:
+    """In one piece, a large answer is copied again and again on its way out."""
+    return (memoryview(data)[start : start + _PIECE] for start in range(0, len(data), _PIECE))

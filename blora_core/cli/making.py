@@ -12,12 +12,11 @@ from ..card import Card
 from ..config import Config
 from ..files import write_atomically
 from ..jobs.queue import Jobs
-from ..picture import encoded
 from ..recipe import Recipe
 from ..settings import Sampling
 from ..studies import report
 from ..studies.grid import Grid
-from ..studies.sheet import contact_sheet
+from ..studies.sheet import sheet_png
 from ..studies.study import Study, check_cell_count
 from ..studio import Studio
 from ..tasks import Shot
@@ -128,7 +127,7 @@ def _draw_grid(studio: Studio, options: Namespace, *, scored: bool) -> Study:
     cells = report.cell_files(studio.library, study)
     for name, key in cells.items():
         write_atomically(options.out / "cells" / name, studio.library.path(key).read_bytes())
-    write_atomically(options.out / "sheet.png", encoded(contact_sheet(studio.library, study), "PNG"))
+    write_atomically(options.out / "sheet.png", sheet_png(studio.library, study))
     print(f"Wrote {options.out / 'sheet.png'} and its {len(cells)} cells.")
     return study
 

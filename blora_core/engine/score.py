@@ -4,11 +4,11 @@ from functools import cache
 from pathlib import Path
 
 import torch
+import transformers
 from huggingface_hub import snapshot_download
 from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
-from transformers import AutoImageProcessor, AutoModel
 
 from ..value import InputError, one_line
 
@@ -32,8 +32,8 @@ class Scorer:
 
     def __init__(self, name: str) -> None:
         folder = fetch_scorer(name)
-        self.processor = AutoImageProcessor.from_pretrained(folder)
-        self.model = AutoModel.from_pretrained(folder, dtype=torch.float32).requires_grad_(False)
+        self.processor = transformers.AutoImageProcessor.from_pretrained(folder)
+        self.model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).requires_grad_(False)
 
     def embed(self, picture: Image.Image) -> Tensor:
         """The class token, at unit length: the product of two is their cosine similarity."""

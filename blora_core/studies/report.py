@@ -5,7 +5,7 @@ import io
 import statistics
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..library import Library
 from ..studio import Studio
@@ -25,12 +25,23 @@ def cell_files(library: Library, study: Study) -> dict[str, str]:
     }
 
 
-def cells_zip(library: Library, study: Study) -> bytes:
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
+def cells_zip(library: Library, study: Study) -> Iterator[bytes]:
+    """A cell at a time, since the largest grid's come to a gigabyte."""
+    with zipfile.ZipFile(pipe := _Pipe(), "w") as archive:
         for name, key in cell_files(library, study).items():
             archive.writestr(name, library.path(key).read_bytes())
-    return file.getvalue()
+            yield pipe.drain()
+    yield pipe.drain()
+
+
+class _Pipe(io.BytesIO):
+    def tell(self) -> int:
+        raise io.UnsupportedOperation  # So that zipfile never goes back to what has been drained.
+
+    def drain(self) -> bytes:
+        data = self.getvalue()
+        self.truncate(self.seek(0))
+        return data
 
 
 def sweep(studio: Studio, study: Study) -> dict[str, dict[float, float]]:

@@ -1,13 +1,16 @@
 """A study as one labelled picture."""
 
+import os
 import unicodedata
 from bisect import bisect
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from ..files import bundled
-from ..library import Library
+from ..library import THUMBNAIL, Library
+from ..picture import encoded, read_picture
 from ..value import InputError
 from .study import Heading, Study
 
@@ -16,7 +19,7 @@ PAPER, INK, EMPTY = "#ffffff", "#1c1917", "#f0eeeb"
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 
-def contact_sheet(library: Library, study: Study) -> Image.Image:
+def sheet_png(library: Library, study: Study) -> bytes:
     """References and labels along the top and the side. A cell that is not drawn yet stays grey."""
     largest = max(max(shot.recipe.size) for shot in study.shots)
     side = min(max(largest, 192), 512 if len(study.shots) <= 36 else 256)
@@ -26,16 +29,18 @@ def contact_sheet(library: Library, study: Study) -> Image.Image:
     row_pitch = pitch + (label if any(row.picture for row in study.rows) else 0)
     sheet = Image.new("RGB", (GAP + pitch * (len(study.columns) + 1), top + row_pitch * len(study.rows)), PAPER)
 
-    def paste(key: str, x: int, y: int) -> None:
+    places: dict[tuple[int, int], str] = {}
+
+    def tile(key: str) -> Image.Image:
         try:
-            tile = ImageOps.pad(library.picture(key), (side, side), color=PAPER)
+            picture = read_picture(library.thumbnail(key)) if side <= THUMBNAIL < largest else library.picture(key)
         except InputError:
-            tile = Image.new("RGB", (side, side), EMPTY)
-        sheet.paste(tile, (x, y))
+            return Image.new("RGB", (side, side), EMPTY)
+        return ImageOps.pad(picture, (side, side), color=PAPER)
 
     def head(heading: Heading, x: int, y: int) -> None:
         if heading.picture:
-            paste(heading.picture, x, y)
+            places[x, y] = heading.picture
         _write(sheet, labels[heading], x, y + (pitch if heading.picture else 0))
 
     _write(sheet, _wrapped(study.title, sheet.width - 2 * GAP, 1), GAP, GAP)
@@ -43,10 +48,11 @@ def contact_sheet(library: Library, study: Study) -> Image.Image:
         head(column, GAP + number * pitch, 2 * LINE)
     for number, (row, shots) in enumerate(zip(study.rows, study.table, strict=True)):
         head(row, GAP, y := top + number * row_pitch)
-        for place, shot in enumerate(shots, 1):
-            if shot:
-                paste(shot.key, GAP + place * pitch, y)
-    return sheet
+        places |= {(GAP + place * pitch, y): shot.key for place, shot in enumerate(shots, 1) if shot}
+    with ThreadPoolExecutor(os.cpu_count()) as threads:  # Pillow decodes without the GIL.
+        for corner, picture in zip(places, threads.map(tile, places.values()), strict=True):
+            sheet.paste(picture, corner)
+    return encoded(sheet, "PNG")
 
 
 def _write(sheet: Image.Image, lines: list[str], x: int, y: int) -> None:
