@@ -28,7 +28,7 @@ from blora_core.engine.devices import choose_plan, find_device
 from blora_core.engine.graphs import Graphs
 from blora_core.engine.model import Model
 from blora_core.engine.patch import merged
-from blora_core.engine.sample import mix, place, sample
+from blora_core.engine.sample import conditioning, mix, place, sample
 from blora_core.engine.train import AHEAD, Trainer
 from blora_core.files import bundled
 from blora_core.intake import Intake
@@ -88,8 +88,8 @@ class Bench:
             return model.vae.decode(deque(sample(model, next(recipes), factors), 1)[0].latents)
 
         def change() -> None:
-            with merged(mix(next(recipes), factors), model.store):
-                pass
+            with merged(mix(recipe := next(recipes), factors), model.store):
+                conditioning(model, recipe)
 
         watch.time(PICTURE, name, draw, options.picture_repeats)
         watch.time("mix_change_ms", name, change, 5)

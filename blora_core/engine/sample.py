@@ -70,7 +70,7 @@ def sample(
     latents = (starting_noise(model, recipe) if noise is None else noise).to(model.device) * scheduler.init_noise_sigma
     on_device = scheduler.timesteps.float().to(model.device)
     with merged(mix(recipe, adapters), model.store):
-        told = _conditioning(model, recipe)
+        told = conditioning(model, recipe)
         for index, timestep in enumerate(scheduler.timesteps):
             noisy = scheduler.scale_model_input(latents, timestep)
             (rows,) = model.graphs.run("sample", predict, told, noisy, on_device[index])
@@ -81,7 +81,7 @@ def sample(
             yield Frame(index + 1, latents, _clean(model, noisy, prediction, int(timestep)))
 
 
-def _conditioning(model: Model, recipe: Recipe) -> Conditioning:
+def conditioning(model: Model, recipe: Recipe) -> Conditioning:
     """Under guidance it has two rows, of which the first is the unconditional one."""
     states = torch.stack([model.encode_text(text).states for text in recipe.block_texts.values()])  # (8, 1, 77, width)
     main = model.encode_text(recipe.main_text)
