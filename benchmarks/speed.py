@@ -133,7 +133,7 @@ def main() -> None:
     parser.add_argument("--device")
     parser.add_argument("--side", type=int, default=1024 if cuda else 512, help="the pictures' width and height")
     parser.add_argument("--steps", type=int, default=30 if cuda else 2, help="sampling steps")
-    parser.add_argument("--train-repeats", type=int, default=9 if cuda else 1, help=f"of {AHEAD} steps each")
+    parser.add_argument("--train-repeats", type=int, default=9 if cuda else 3, help=f"of {AHEAD} steps each")
     parser.add_argument("--picture-repeats", type=int, default=5 if cuda else 3)
     parser.add_argument("--first-result-steps", type=int, default=1000 if cuda else 0, help="0 leaves that figure out")
     parser.add_argument("--compiled", action="store_true", help="a second run: add stock with torch.compile")
