@@ -8,7 +8,7 @@ import huggingface_hub
 
 from .adapter import Adapter, read_adapter
 from .base import HUB_ID
-from .value import InputError, one_line
+from .value import InputError, failing_as
 
 
 def download_adapter(reference: str, check_size: Callable[[int], None], *, anonymously: bool) -> Adapter:
@@ -18,7 +18,7 @@ def download_adapter(reference: str, check_size: Callable[[int], None], *, anony
     if not HUB_ID.fullmatch(repository):
         raise InputError("A Hugging Face id looks like lora-library/B-LoRA-teddybear.")
     hub = huggingface_hub.HfApi(token=False if anonymously else None)
-    try:
+    with failing_as(f"{repository} could not be downloaded"):
         files = hub.model_info(repository, files_metadata=True).siblings or []
         found = [file for file in files if file.rfilename.endswith(".safetensors") and wanted in ("", file.rfilename)]
         if len(found) != 1:
@@ -26,7 +26,3 @@ def download_adapter(reference: str, check_size: Callable[[int], None], *, anony
         check_size(found[0].size or 0)
         with tempfile.TemporaryDirectory() as folder:
             return read_adapter(Path(hub.hf_hub_download(repository, found[0].rfilename, local_dir=folder)))
-    except InputError:
-        raise
-    except Exception as error:  # The hub and its HTTP client each have their own.
-        raise InputError(f"{repository} could not be downloaded: {one_line(error)}") from error

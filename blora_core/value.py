@@ -1,6 +1,8 @@
 """Frozen, validated values, and the error that a user's mistake raises."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -24,6 +26,17 @@ def digest(*parts: str | bytes) -> str:
 
 def one_line(error: BaseException) -> str:
     return " ".join(str(error).split())[:400] or type(error).__name__
+
+
+@contextmanager
+def failing_as(problem: str) -> Iterator[None]:
+    """For work across libraries that each raise their own types, such as a download: any error names its cause."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{problem}: {one_line(error)}") from error
 
 
 class Value(BaseModel):

@@ -11,7 +11,7 @@ from huggingface_hub.utils.tqdm import enable_progress_bars
 from safetensors import safe_open
 
 from ..base import SDXL, SDXL_TEXT_WIDTH, Base
-from ..value import InputError, one_line
+from ..value import InputError, failing_as
 from .devices import choose_plan
 from .model import Model
 
@@ -30,11 +30,9 @@ def load_model(base: Base, device_name: str, *, fast: bool = False, dtype: torch
         library.utils.logging.set_verbosity(logging.ERROR)
         library.utils.logging.disable_progress_bar()
     enable_progress_bars()  # Those of downloads, which transformers has just switched off too.
-    try:
+    with failing_as(f"The model {base.model.name} could not be downloaded or loaded"):
         pipe = _pipeline(base.source, dtype)
         decoder = _vae(FP16_VAE) if base.source == SDXL and dtype == torch.float16 else None
-    except Exception as error:  # The hub, diffusers and safetensors each have their own.
-        raise InputError(f"The model {base.model.name} could not be downloaded or loaded: {one_line(error)}") from error
     plain_unet = len(pipe.unet.up_blocks) == 3 and pipe.unet.config.in_channels == pipe.vae.config.latent_channels
     if not (plain_unet and "beta_start" in pipe.scheduler.config):
         raise InputError(f"{base.model.name} has the wrong architecture: it is not an SDXL text-to-image model.")

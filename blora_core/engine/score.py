@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..value import InputError, one_line
+from ..value import failing_as
 
 
 @cache
@@ -18,12 +18,10 @@ def fetch_scorer(name: str) -> Path:
     """The folder of a DINO model. Apart from loading, since a download must not hold up the device."""
     if Path(name).is_dir():
         return Path(name)
-    try:
+    with failing_as(f"The scoring model {name} could not be downloaded"):
         folder = Path(snapshot_download(name, allow_patterns=["*.json", "model.safetensors"]))
         if not (folder / "model.safetensors").exists():  # transformers reads only the tensors of such a file.
             snapshot_download(name, allow_patterns=["pytorch_model.bin"])
-    except Exception as error:  # The hub and its HTTP client each have their own.
-        raise InputError(f"The scoring model {name} could not be downloaded: {one_line(error)}") from error
     return folder
 
 

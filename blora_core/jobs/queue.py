@@ -10,7 +10,7 @@ from filelock import FileLock
 from ..base import Base
 from ..config import Config
 from ..tasks import Lane, Learn, Progress, State, Task
-from ..value import InputError, one_line
+from ..value import failing_as
 from .roster import Report, Roster
 
 APPLICATION = "blora"
@@ -122,10 +122,8 @@ class Jobs:
 def _connect(config: Config) -> sa.Engine:
     url = sa.make_url(config.database_url)
     sqlite = url.get_backend_name() == "sqlite"
-    try:
+    with failing_as(f"The job database {url} cannot be opened"):
         DBOS.migrate(config.database_url)
-    except Exception as error:  # DBOS, SQLAlchemy and the drivers each have their own.
-        raise InputError(f"The job database {url} cannot be opened: {one_line(error)}") from error
     if not sqlite:
         return sa.create_engine(url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, max_overflow=30)
     engine = sa.create_engine(url, connect_args={"timeout": 30, "isolation_level": "IMMEDIATE"}, max_overflow=-1)
