@@ -204,6 +204,7 @@ def test_no_process_outlives_ctrl_c_or_a_killed_server(server, studio):
     workers = server.children()
     assert server.signal_all(signal.SIGINT) == 0
     assert not running(workers)
+    assert not server.jobs.workers()  # A command would hand its work to one that is still listed.
 
     server.start()
     workers = server.wait_for_workers().children()

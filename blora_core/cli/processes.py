@@ -84,8 +84,13 @@ class Supervisor(threading.Thread):
 
 
 def _end_on_signals() -> None:
+    def end(*_: object) -> None:
+        # After Ctrl-C a worker also hears from its server, which must not interrupt it while it signs off.
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        raise KeyboardInterrupt
+
     for number in (signal.SIGINT, signal.SIGTERM):  # A shell starts background jobs with the first ignored.
-        signal.signal(number, signal.default_int_handler)
+        signal.signal(number, end)
 
 
 def _survey(device: str | None) -> list[str]:

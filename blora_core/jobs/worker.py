@@ -42,10 +42,10 @@ class Worker:
         self._report = Report(id=self.id, model=base.model.id, device=device_name(device))
 
     def serve(self, wanted: Callable[[], bool]) -> None:
-        self.jobs.roster.sign(self._report)
-        threading.Thread(target=self._warm_up, daemon=True).start()
-        self._launch()
         try:
+            self.jobs.roster.sign(self._report)
+            threading.Thread(target=self._warm_up, daemon=True).start()
+            self._launch()
             for beat in itertools.takewhile(lambda _: wanted(), itertools.count()):
                 try:
                     self._keep_house(beat)
