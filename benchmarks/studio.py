@@ -16,6 +16,7 @@ from blora_core.studio import Studio
 from blora_core.tasks import Shot
 from blora_core.value import digest
 
+from .breadth import photo
 from .processes import EXAMPLES, Server, timed, wait_for
 from .visitor import Visitor
 
@@ -61,6 +62,11 @@ def everyday(server: Server, folder: Path) -> list[Card]:
     studio.delete(endless)
     stylize = ["stylize", "--content", EXAMPLES[0], "--style", EXAMPLES[1], "--out", folder / "out.png"]
     timed("blora stylize, cached, handed to the worker", partial(server.command, *stylize))
+    grid_options = ["--content", *EXAMPLES[:5], "--style", *EXAMPLES[:5], "--out", folder / "grid"]
+    timed("blora evaluate, of the 25 drawn cells", partial(server.command, "evaluate", *grid_options))
+    photo(8660, 5774, 1).save(large := folder / "large.jpg", quality=92)
+    timed("API: a new 50-megapixel photo to a result", lambda: client.predict(handle_file(large), api_name="/stylize"))
+    settle(studio)
     timed("blora --help", partial(server.command, "--help"), 5)
     return cards
 
@@ -92,6 +98,7 @@ def crowded(server: Server, cards: list[Card]) -> None:
     doomed = library.cards()[:5]
     for label, (visitor.tab, action) in actions.items():
         timed(f"Crowded library: {label}", action, 5)
+    timed("Crowded library: API listing", partial(Client(server.url, verbose=False).predict, api_name="/library"), 5)
 
 
 def main() -> None:
