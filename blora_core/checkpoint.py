@@ -21,7 +21,7 @@ class Checkpoint:
         self.path, self.writer, self._saved = path, writer, time.monotonic()
 
     def resume(self, trainer: Trainer) -> None:
-        with suppress(FileNotFoundError, SafetensorError):  # Without one, it ends the same, only later.
+        with suppress(OSError, SafetensorError):  # Without one that can be read, it ends the same, only later.
             trainer.restore(safetensors.torch.load(self.path.read_bytes()))
         for draft in self.path.parent.glob(".*"):  # Left by a process that was ended while it wrote.
             with suppress(OSError):

@@ -10,7 +10,8 @@ from ..base import MINI, SDXL
 from ..value import InputError
 
 GIB = 2**30
-RESIDENT, GRAPHS, ROOMY = 18, 14, 11  # Free GiB. `benchmarks/memory.py` counts what must fit into them.
+# The free GiB that it takes to keep everything on the card, to record graphs, and to keep all activations.
+RESIDENT, GRAPHS, ROOMY = 18, 14, 11  # `benchmarks/memory.py` counts what must fit.
 
 
 def local_devices() -> list[str]:

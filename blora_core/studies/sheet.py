@@ -28,7 +28,6 @@ def sheet_png(library: Library, study: Study) -> bytes:
     top = 2 * LINE + label + (pitch if any(column.picture for column in study.columns) else 0)
     row_pitch = pitch + (label if any(row.picture for row in study.rows) else 0)
     sheet = Image.new("RGB", (GAP + pitch * (len(study.columns) + 1), top + row_pitch * len(study.rows)), PAPER)
-
     places: dict[tuple[int, int], str] = {}
 
     def tile(key: str) -> Image.Image:
