@@ -6,7 +6,7 @@ Gradio's own file route serves its cache to anyone with a path, so these routes 
 import hmac
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -31,14 +31,15 @@ Shape = Literal["whole", "thumbnail", "example", "diffusers", "kohya", "sheet", 
 VISITOR_COOKIE = "blora-visitor"
 _HOUR, _PIECE = 3600, 2**20
 _HEADERS = {"Cache-Control": "private, max-age=3600", "X-Content-Type-Options": "nosniff"}
+_DOWNLOAD = {"Cache-Control": "no-store", "Content-Type": "application/octet-stream"}
 _SHAPES: dict[str, Callable[[Library, str], Response]] = {
     "whole": lambda library, key: _file(library.path(key)),
     "thumbnail": lambda library, key: _file(library.thumbnail(key)),
     "example": lambda _, name: _file(bundled("assets") / "examples" / name),
-    "diffusers": lambda library, key: _download(_pieces(library.path(key).read_bytes())),
-    "kohya": lambda library, key: _download(_pieces(read_adapter(library.path(key)).to_bytes("kohya"))),
-    "sheet": lambda library, key: _download(_pieces(sheet_png(library, open_study(library, key)))),
-    "zip": lambda library, key: _download(cells_zip(library, open_study(library, key))),
+    "diffusers": lambda library, key: _file(library.path(key), _DOWNLOAD),
+    "kohya": lambda library, key: _download(read_adapter(library.path(key)).to_bytes("kohya")),
+    "sheet": lambda library, key: _download(sheet_png(library, open_study(library, key))),
+    "zip": lambda library, key: StreamingResponse(cells_zip(library, open_study(library, key)), headers=_DOWNLOAD),
 }
 
 
@@ -76,14 +77,13 @@ class Links:
         return hmac.new(self.secret, claim.encode(), "sha256").hexdigest()[:32]
 
 
-def _file(path: Path) -> Response:
-    return FileResponse(path, headers=_HEADERS, stat_result=path.stat())
+def _file(path: Path, headers: dict[str, str] = _HEADERS) -> Response:
+    response = FileResponse(path, headers=headers, stat_result=path.stat())
+    response.chunk_size = _PIECE
+    return response
 
 
-def _download(pieces: Iterable[bytes | memoryview]) -> Response:
-    return StreamingResponse(pieces, media_type="application/octet-stream", headers={"Cache-Control": "no-store"})
-
-
-def _pieces(data: bytes) -> Iterator[memoryview]:
-    """In one piece, a large answer is copied again and again on its way out."""
-    return (memoryview(data)[start : start + _PIECE] for start in range(0, len(data), _PIECE))
+def _download(data: bytes) -> Response:
+    """In pieces: whole, a large answer is copied again and again on its way out."""
+    pieces = (memoryview(data)[start : start + _PIECE] for start in range(0, len(data), _PIECE))
+    return StreamingResponse(pieces, headers=_DOWNLOAD | {"Content-Length": str(len(data))})
