@@ -18,9 +18,7 @@ from pathlib import Path
 import psutil
 from PIL import Image
 
-from blora_core.files import bundled
-
-from .processes import Server, quick_mini, wait_for
+from .processes import EXAMPLES, Server, quick_mini, wait_for
 from .visitor import Visitor
 
 
@@ -69,7 +67,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(options.visitors) as threads:
         folder, pictures = Path(name), []
-        for number, example in enumerate([*(bundled("assets") / "examples").iterdir()] * 4):
+        for number, example in enumerate(EXAMPLES * 4):
             pictures.append(folder / f"{number}.jpg")
             Image.open(example).resize((600 + 40 * number, 900)).save(pictures[-1])
         with Server(folder / "home", quick_mini(folder / "mini"), BLORA_MODE="shared") as server:

@@ -71,7 +71,8 @@ def busy_day(pipe: Any, plan: Plan) -> Iterator[str]:
     vars(model)["encode_text"] = lambda _: text
     yield ""
     picture = Image.new("RGB", (1024, 1024))
-    next(paused := iter(trainer := Trainer(model, [picture], "", Training())))
+    paused = iter(trainer := Trainer(model, [picture], "", Training()))  # Its name keeps its batch alive.
+    next(paused)
     adapter = Adapter(trainer.pairs(), Origin())
     card, kept = Card.of(adapter, "0" * 24, ""), [place(model, adapter, "") for _ in range(ADAPTERS_KEPT)]
     next(running := iter(Trainer(model, [picture], "", Training())))
@@ -83,7 +84,6 @@ def busy_day(pipe: Any, plan: Plan) -> Iterator[str]:
         (frame,) = sample(model, recipe, {card.id: kept[0]})
         model.vae.decode(frame.latents)
         yield f"a mix at {side} px"
-    paused.close()
 
 
 def peaks(plan: Plan) -> dict[str, float]:

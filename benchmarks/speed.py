@@ -54,7 +54,7 @@ class Bench:
         self.picture = Image.open(PICTURES[0]).resize((options.side, options.side))
         setup = {"side": options.side, "sampling_steps": options.steps, "shrink": options.shrink, "rank": 64}
         setup |= {"weights": "random", "dtype": str(self.pipe.unet.dtype), "torch": torch.__version__}
-        self.watch = Stopwatch(self.device, options.out, setup)
+        self.watch = Stopwatch(self.device, options.out, setup, adding=options.compiled)
 
     def ours(self) -> None:
         vae = self.pipe.vae

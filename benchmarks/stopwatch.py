@@ -21,11 +21,11 @@ _KINDS = {"attention": "attention", "convolutions": "conv(?!ert)", "matrix produ
 
 
 class Stopwatch:
-    def __init__(self, device: str, folder: Path, setup: dict[str, Any]) -> None:
-        """Figures of an earlier run stay until they are measured again, if that run had the same setup."""
+    def __init__(self, device: str, folder: Path, setup: dict[str, Any], *, adding: bool) -> None:
+        """`adding` keeps the figures of an earlier run, if that had the same setup."""
         self.device, name = torch.device(device), device_name(device)
         self.path = folder / (re.sub(r"\W+", "-", name).lower() + ".json")
-        self.figures: dict[str, Any] = json.loads(self.path.read_text()) if self.path.exists() else {}
+        self.figures: dict[str, Any] = json.loads(self.path.read_text()) if adding and self.path.exists() else {}
         if self.figures.get("setup") != setup:
             unmeasured = {figure: {"stock_compiled": None} for figure in ("train_ms_per_step", "picture_s")}
             self.figures = {"device": name, "setup": setup} | unmeasured

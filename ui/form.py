@@ -41,7 +41,7 @@ class Form:
         self.controls |= {
             "alpha": gr.Slider(
                 0,
-                1.5,
+                STRONGEST,
                 1,
                 step=0.05,
                 label="Style strength (W5 \N{GREEK SMALL LETTER ALPHA})",

@@ -1,7 +1,7 @@
 """B-LoRA's training (Frenkel et al., 2024): fit low-rank changes of a few blocks to one subject."""
 
 import math
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +63,7 @@ class Trainer:
         )
         self.scaler = torch.amp.GradScaler(model.device.type, enabled=model.dtype == torch.float16)
 
-    def __iter__(self) -> Generator[Step, None, None]:
+    def __iter__(self) -> Iterator[Step]:
         while self.done < self.training.steps:
             # A resumed run makes the same batches, since their rows can round differently in another.
             taken = self.done % self.ahead
