@@ -21,6 +21,8 @@ def page(visit, server):
     open_tab(page, "Compare")
     click(page, "Find or add pictures")
     page.locator("#compare-upload input[type=file]").set_input_files([CAT, NIGHT, EMBER])
+    # The cards shift as each arrives, and a click until then can land on another's button.
+    expect(page.get_by_role("button", name="ember-mosaic as style")).to_be_visible()
     for label in ("cat as content", "night-swirls as style", "ember-mosaic as style"):
         if (mark := page.get_by_role("button", name=label)).get_attribute("aria-pressed") == "false":
             mark.click()
