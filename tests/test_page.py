@@ -135,7 +135,7 @@ def test_a_slow_picture_shows_previews_and_can_be_stopped(visit, server):
 def test_learning_outlives_a_reload_shows_in_a_second_tab_and_can_be_cancelled_and_retried(visit, server):
     page, learning = visit(server), re.compile(r"Learning \d+% · \d+ min left")
     click(page, "Training settings")
-    page.get_by_label("Training steps").fill("20000")
+    page.get_by_label("Training steps").fill("6000")  # Minutes of work, and not hours, on a busy machine too.
     page.get_by_label("Describe a change").fill("made of wood")
     expect(page.locator("#sent")).to_contain_text("wood")
     add(page, content=TEAPOT)
