@@ -2,10 +2,12 @@
 
 import os
 import secrets
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
@@ -19,7 +21,11 @@ def bundled(name: str) -> Path:
 
 
 def import_ui(module: str) -> ModuleType:
-    return import_module(f"{bundled('ui').name}.{module}")
+    """A module of the page, found by its folder: the package's name and place differ with the kind of install."""
+    spec = spec_from_file_location("blora_ui", bundled("ui") / "__init__.py")
+    assert spec
+    sys.modules.setdefault(spec.name, module_from_spec(spec))
+    return import_module(f"{spec.name}.{module}")
 
 
 @contextmanager

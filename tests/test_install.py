@@ -36,30 +36,37 @@ def source(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(params=["wheel", "git"])
+@pytest.fixture(params=["wheel", "git", "editable", "checkout"])
 def installed(request, source, tmp_path):
-    package = f"git+{source.as_uri()}"
+    """The command that serves, in an environment that holds no other copy."""
+    python = tmp_path / "venv/bin/python"
+    package = [f"--editable={source}" if request.param == "editable" else f"git+{source.as_uri()}"]
     if request.param == "wheel":
         run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
-        (package,) = tmp_path.glob("*.whl")
-        folders = {name.partition("/")[0] for name in zipfile.ZipFile(package).namelist() if ".dist-info" not in name}
+        package = list(tmp_path.glob("*.whl"))
+        names = zipfile.ZipFile(*package).namelist()
+        folders = {name.partition("/")[0] for name in names if ".dist-info" not in name}
         assert folders == {"blora_core", "blora_ui", "blora_assets"}
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
-    run(sys.executable, "-m", "pip", "--python", tmp_path / "venv/bin/python", "install", "--no-deps", package)
+    if request.param != "checkout":
+        run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", *package)
     (next(tmp_path.glob("venv/lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    return str(tmp_path / "venv/bin/blora")
+    return [python, source / "app.py"] if request.param == "checkout" else [tmp_path / "venv/bin/blora", "serve"]
 
 
-def test_an_installed_copy_serves_and_stylizes_away_from_the_checkout(installed, tmp_path):
-    with Server(tmp_path / "home", "mini", [installed, "serve"], cwd=tmp_path) as server:
+def test_every_kind_of_install_serves_and_draws_from_any_folder(installed, tmp_path):
+    (folder := tmp_path / "someone's scripts").mkdir()
+    for name in ("ui.py", "torch.py"):
+        (folder / name).write_text("raise SystemExit('not ours')")
+
+    with Server(tmp_path / "home", "mini", installed, cwd=folder) as server:
         assert "blora.relay" in httpx.get(server.url).text
         assert httpx.get(server.url, headers={"Host": "rebound.example"}).status_code == 400
-        assert Client(server.url, verbose=False).predict(api_name="/library") == []
         server.wait_for_workers()
 
-        run(installed, "stylize", "--prompt", "A star", "--model", "mini", "--out", "a.png", cwd=tmp_path)
+        png = Client(server.url, verbose=False).predict(prompt="A star", api_name="/stylize")
 
-    assert Image.open(tmp_path / "a.png").size == (128, 128)
+    assert Image.open(png).size == (128, 128)
 
 
 def test_app_py_runs_as_a_space(quick, tmp_path):

@@ -19,12 +19,14 @@ from ..files import import_ui
 from ..sharing import Sharing
 from ..value import InputError
 
+PYTHON = (sys.executable, "-P")  # Without the working folder, where a `torch.py` would be imported.
 log = logging.getLogger(__name__)
 
 
 def serve(options: Namespace) -> None:
     config, sharing = Config.from_environment(), Sharing.from_environment(options.host)
     _end_on_signals()
+    os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)  # Child processes run this same copy, installed or not.
     with ThreadPoolExecutor(1) as background:
         surveyed = background.submit(_survey, options.device)
         server = import_ui("server")
@@ -60,7 +62,7 @@ class Supervisor(threading.Thread):
 
     def __init__(self, base: Base, device: str) -> None:
         super().__init__()
-        self._command = [sys.executable, "-m", "blora_core", "worker", "--model", base.source, "--device", device]
+        self._command = [*PYTHON, "-m", "blora_core", "worker", "--model", base.source, "--device", device]
         self._ending = threading.Event()
 
     def __enter__(self) -> None:
@@ -95,7 +97,7 @@ def _end_on_signals() -> None:
 
 def _survey(device: str | None) -> list[str]:
     """The usual model and the devices, found by another process, since that takes torch."""
-    command = [sys.executable, "-m", "blora_core.engine.devices", *filter(None, [device])]
+    command = [*PYTHON, "-m", "blora_core.engine.devices", *filter(None, [device])]
     answer = subprocess.run(command, capture_output=True, text=True, check=False)
     if answer.returncode:
         raise InputError(answer.stderr.strip().rpartition("\n")[2].rpartition("InputError: ")[2])
