@@ -48,7 +48,7 @@ class Origin(Stored):
         """The cache key: the same pixels, settings and base model give the same adapter."""
         assert self.model
         assert self.training
-        return digest(self.model.id, self.training.model_dump_json(), *self.pictures)
+        return digest(self.model.id, self.training.identity(), *self.pictures)
 
     @property
     def prompt(self) -> str:

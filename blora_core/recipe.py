@@ -23,6 +23,8 @@ Side = Annotated[int, Field(ge=32, le=2048, multiple_of=8)]
 class Ingredient(Value):
     """Some blocks of one adapter, at one strength."""
 
+    always_in_id = ("weight",)
+
     adapter: Digest
     name: Text
     trigger: Trigger
@@ -37,6 +39,19 @@ class Half(NamedTuple):
 
 
 class Recipe(Stored):
+    always_in_id = (
+        "format",
+        "content",
+        "styles",
+        "keep_colours",
+        "prompt",
+        "preset",
+        "block_prompts",
+        "negative",
+        "seed",
+        "sampling",
+    )
+
     model: ModelName
     content: Ingredient | None = None
     styles: Annotated[tuple[Ingredient, ...], Field(max_length=8)] = ()
@@ -61,7 +76,7 @@ class Recipe(Stored):
     @property
     def id(self) -> str:
         """Equal for recipes that draw the same picture, whatever their adapters are called."""
-        return digest(self.model_dump_json(exclude={"content": {"name"}, "styles": {"__all__": {"name"}}}))
+        return digest(self.identity(exclude={"content": {"name"}, "styles": {"__all__": {"name"}}}))
 
     @property
     def ingredients(self) -> tuple[Ingredient, ...]:

@@ -13,6 +13,8 @@ FAST_SAMPLER_STEPS = 20
 
 
 class Training(Value):
+    always_in_id = ("steps", "rank", "lr", "batch", "seed", "blocks", "prompt")
+
     steps: Annotated[int, Field(ge=1, le=20_000)] = 1000
     rank: Annotated[int, Field(ge=1, le=512)] = 64
     lr: Annotated[float, Field(gt=0, le=1, title="learning rate (lr)")] = 5e-5
@@ -28,6 +30,8 @@ class Training(Value):
 
 
 class Sampling(Value):
+    always_in_id = ("sampler", "steps", "guidance")
+
     sampler: Sampler = "euler"
     steps: Annotated[int, Field(ge=1, le=500)] = 50
     guidance: Annotated[float, Field(ge=0, le=30)] = 5.0

@@ -3,9 +3,19 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 from pydantic.functional_validators import ModelWrapValidatorHandler
 
 FORMAT = 1
@@ -43,10 +53,26 @@ class Value(BaseModel):
     """A frozen record whose invalid fields raise `InputError`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # The fields that format 1's ids always spell out. Never add to these lists: see `identity`.
+    always_in_id: ClassVar[tuple[str, ...]] = ()
+
+    def identity(self, exclude: Any = None) -> str:
+        """The text that ids are hashed from. Fields at their default are left out, so adding one renames nothing."""
+        return self.model_dump_json(exclude=exclude, context="identity")
+
+    @model_serializer(mode="wrap")
+    def _leave_out_defaults(self, serialize: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+        fields = serialize(self)
+        if info.context == "identity":
+            for name, field in type(self).model_fields.items():
+                if name not in self.always_in_id and getattr(self, name) == field.default:
+                    fields.pop(name, None)
+        return fields
 
     def but(self, **changes: object) -> Self:
         """An edited copy, validated afresh."""
-        return self.model_validate({**dict(self), **changes})
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return self.model_validate(fields | changes)
 
     def overridden(self, **choices: object) -> Self:
         """An edited copy, in which a choice of None keeps the present value."""

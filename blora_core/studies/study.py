@@ -3,7 +3,9 @@
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
+
+from pydantic import Field
 
 from ..card import Card, adapter_key
 from ..library import Library
@@ -16,6 +18,8 @@ MAX_CELLS = 400
 
 
 class Heading(Value):
+    always_in_id = ("picture",)
+
     label: Text
     picture: str = ""  # The key of a reference picture.
 
@@ -25,6 +29,8 @@ class Heading(Value):
 
 
 class Study(Stored):
+    always_in_id = ("format", "scored", "swapped")
+
     title: Text
     rows: tuple[Heading, ...]
     columns: tuple[Heading, ...]
@@ -32,10 +38,12 @@ class Study(Stored):
     cards: tuple[Card, ...] = ()  # Adapters that exist for this study's sake.
     scored: bool = False
     swapped: tuple[bool, ...] = ()  # In a blind pick, the rows whose two cells are shown the other way round.
+    opened_as: Annotated[str, Field(exclude=True)] = ""
 
     @cached_property
     def key(self) -> str:
-        return f"studies/{digest(self.model_dump_json(exclude={'cards'}))}.json"
+        """Its file's name. A new study is named by its hash, so that starting it again finds the same one."""
+        return self.opened_as or f"studies/{digest(self.identity(exclude={'cards'}))}.json"
 
     @cached_property
     def table(self) -> list[list[Shot | None]]:
@@ -91,7 +99,7 @@ def picks_key(study: Study) -> str:
 def open_study(library: Library, key: str) -> Study:
     if not library.has(key):
         raise InputError("That comparison is not in your library.")
-    return _read_study(library.path(key))
+    return _read_study(library.path(key), key)
 
 
 def recent_studies(library: Library, count: int | None = None) -> list[Study]:
@@ -109,5 +117,5 @@ def check_cell_count(count: int) -> None:
 
 
 @lru_cache(maxsize=32)  # Its name is its hash, so what a path holds never changes.
-def _read_study(path: Path) -> Study:
-    return Study.parse(path.read_bytes())
+def _read_study(path: Path, key: str) -> Study:
+    return Study.parse(path.read_bytes()).model_copy(update={"opened_as": key})
