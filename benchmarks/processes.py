@@ -25,7 +25,8 @@ from blora_core.jobs.queue import Jobs
 from blora_core.studio import Studio
 
 BLORA = (sys.executable, "-m", "blora_core")
-EXAMPLES = sorted((bundled("assets") / "examples").iterdir())
+ONE_WORKER = (*BLORA, "serve", "--device", "cpu")
+EXAMPLES = sorted((bundled("assets") / "examples").glob("*.jpg"))
 _Found = TypeVar("_Found")
 
 
@@ -110,7 +111,7 @@ class Process:
 
 
 class Server(Process):
-    def __init__(self, home: Path, model: object, program: Sequence[str] = (*BLORA, "serve"), **options: Any) -> None:
+    def __init__(self, home: Path, model: object, program: Sequence[str] = ONE_WORKER, **options: Any) -> None:
         port = str(free_port())
         self.url = f"http://127.0.0.1:{port}"
         super().__init__(home, model, [*program, "--port", port], **options)

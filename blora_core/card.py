@@ -8,10 +8,12 @@ from pydantic import Field
 from .adapter import Adapter, Origin
 from .base import Base
 from .blocks import CONTENT, STYLE, Block
-from .picture import Crop
+from .picture import Crop, View
 from .recipe import Ingredient
 from .settings import Training
 from .value import Digest, InputError, Stored, Text
+
+SHARP = 384
 
 
 class Card(Stored):
@@ -22,6 +24,7 @@ class Card(Stored):
     text_width: int | None
     uploads: tuple[Digest, ...] = ()  # The files as they came, kept for cropping afresh.
     crop: Crop = Crop()
+    squeezed: bool = False  # Whether the whole frame was squeezed into the learned size, instead of cut to it.
     left_out: str = ""  # What an imported file held besides.
     lab: bool = False  # Made for a study, and so not listed.
     created: float = Field(default_factory=time.time)
@@ -40,8 +43,20 @@ class Card(Stored):
         return [f"pictures/{picture}.png" for picture in self.origin.pictures]
 
     @property
+    def views(self) -> tuple[View, ...]:
+        shape = None if self.squeezed else self.origin.size
+        return tuple(View(upload=upload, crop=self.crop, shape=shape) for upload in self.uploads)
+
+    @property
     def upload_keys(self) -> list[str]:
-        return [f"uploads/{upload}" for upload in self.uploads]
+        return [view.key for view in self.views]
+
+    @property
+    def cover_keys(self) -> list[str]:
+        """The pictures to show. Learned pixels that are too few to look at give way to views of the uploads."""
+        if self.uploads and self.origin.size and max(self.origin.size) < SHARP:
+            return [f"views/{self.id}-{number}" for number in range(len(self.uploads))]
+        return self.picture_keys if self.learned_here else []
 
     @property
     def learned_here(self) -> bool:

@@ -63,6 +63,7 @@ class Intake:
             text_width=self.base.text_width,
             uploads=tuple(map(self._keep_upload, paths)),
             crop=crop,
+            squeezed=self.base.profile.finish,
         )
         for key, picture in zip(card.picture_keys, ids, strict=True):
             if not self.library.has(key):
@@ -108,7 +109,8 @@ class Intake:
 
     def _frame(self, picture: Image.Image, crop: Crop) -> Image.Image:
         profile = self.base.profile
-        return framed(picture, training_size((1, 1) if profile.square_only else picture.size, profile.side), crop)
+        size = training_size((1, 1) if profile.square_only else picture.size, profile.side)
+        return framed(picture, size, crop, squeeze=profile.finish)  # A finish gives the frame its aspect back.
 
     def _keep_upload(self, path: Path) -> str:
         upload = digest(data := path.read_bytes())

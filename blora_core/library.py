@@ -1,6 +1,7 @@
 """One person's files. A key such as `results/….png` names each, and is all that jobs and pages ever hold."""
 
 import logging
+import math
 import os
 import re
 from collections.abc import Iterable
@@ -16,13 +17,13 @@ from .adapter import read_adapter
 from .card import Card, adapter_key, checkpoint_key
 from .config import Config
 from .files import write_atomically
-from .picture import encoded, read_picture
+from .picture import Size, View, encoded, picture_size, read_picture, window
 from .recipe import Recipe
 from .tasks import Learn, Task
 from .value import InputError, Stored, digest
 
 LOCAL = "local"  # The owner of the one library in local mode.
-THUMBNAIL = 384
+THUMBNAIL, LARGE = 384, 1280
 _KEY = re.compile(r"[a-z]+/[0-9a-z-]+(\.[a-z]+)?")
 _Stored = TypeVar("_Stored", bound=Stored)
 log = logging.getLogger(__name__)
@@ -64,7 +65,8 @@ class Library:
     def remove(self, keys: Iterable[str]) -> None:
         for key in keys:
             self.path(key).unlink(missing_ok=True)
-            self._thumbnail_path(key).unlink(missing_ok=True)
+            for side in (THUMBNAIL, LARGE):
+                self._thumbnail_path(key, side).unlink(missing_ok=True)
 
     def lock(self, task: Task) -> AbstractContextManager[object]:
         """Keeps a command and a worker, or two commands, from learning the same adapter at once."""
@@ -107,7 +109,7 @@ class Library:
         pictures = set()
         for card in cards:
             self.remove([card.key, checkpoint_key(card.id), _card_key(card.id)])
-            pictures |= {*card.picture_keys, *card.upload_keys}
+            pictures |= {*card.picture_keys, *card.upload_keys, *card.cover_keys}
         self.remove(pictures - {key for other in self.cards() for key in other.picture_keys + other.upload_keys})
 
     def history(self) -> list[str]:
@@ -117,18 +119,32 @@ class Library:
     def recipe(self, key: str) -> Recipe:
         return Recipe.from_png(self.path(key))
 
-    def picture(self, key: str) -> Image.Image:
-        return read_picture(self.path(key))
+    def picture(self, key: str, least_side: int | None = None) -> Image.Image:
+        """A key in `views/` names no file, but a card and one of its views."""
+        if not key.startswith("views/"):
+            return read_picture(self.path(key), least_side)
+        card = self.card(key.removeprefix("views/").partition("-")[0])
+        if key not in card.cover_keys:
+            raise InputError("That picture is no longer in your library.")
+        return self.view(card.views[card.cover_keys.index(key)], least_side)
 
-    def thumbnail(self, key: str) -> Path:
-        if not (path := self._thumbnail_path(key)).exists():
-            picture = self.picture(key)
-            picture.thumbnail((THUMBNAIL, THUMBNAIL))
+    def view(self, view: View, least_side: int | None = None) -> Image.Image:
+        picture = read_picture(self.path(view.key), least_side and math.ceil(least_side * view.crop.zoom))
+        left, top, right, bottom = window(picture.size, view.shape or picture.size, view.crop)
+        return picture.crop((int(left), int(top), math.ceil(right), math.ceil(bottom)))
+
+    def shape(self, view: View) -> Size:
+        return view.shape or _upload_size(self.path(view.key))
+
+    def thumbnail(self, key: str, side: int = THUMBNAIL) -> Path:
+        if not (path := self._thumbnail_path(key, side)).exists():
+            picture = self.picture(key, side)
+            picture.thumbnail((side, side))
             write_atomically(path, encoded(picture, "JPEG"))
         return path
 
-    def _thumbnail_path(self, key: str) -> Path:
-        return self.scratch / "thumbnails" / f"{digest(key)}.jpg"
+    def _thumbnail_path(self, key: str, side: int) -> Path:
+        return self.scratch / "thumbnails" / f"{digest(key)}-{side}.jpg"
 
     def _recovered_card(self, card_id: str) -> Card | None:
         """An adapter describes itself, so losing its card loses only the name and the crop."""
@@ -139,6 +155,9 @@ class Library:
         except InputError as error:
             log.warning("Skipped a damaged adapter. %s", error)
             return None
+
+
+_upload_size = lru_cache(maxsize=1000)(picture_size)  # An upload is named by its hash, so it never changes.
 
 
 def _card_key(card_id: str) -> str:

@@ -3,17 +3,19 @@
 import io
 import math
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 import pi_heif
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 from PIL.PngImagePlugin import PngInfo
 from pydantic import Field
 
-from .value import InputError, Value, one_line
+from .value import Digest, InputError, Value, one_line
 
 MAX_PIXELS = 120_000_000
 Size = tuple[int, int]
@@ -23,8 +25,29 @@ Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `read_picture` refuses instead.
 
 
-def read_picture(path: str | PathLike[str]) -> Image.Image:
-    """The picture as a viewer shows it: upright, in sRGB, on white, at its own size."""
+def read_picture(path: str | PathLike[str], least_side: int | None = None) -> Image.Image:
+    """The picture as a viewer shows it: upright, in sRGB, on white, at its own size.
+
+    With `least_side`, a JPEG is decoded at a half, a quarter or an eighth if both sides stay as long as that.
+    """
+    with _opened(path) as picture:
+        if least_side:
+            picture.draft(None, (least_side, least_side))
+        picture.load()
+        ImageOps.exif_transpose(picture, in_place=True)
+        return _flattened(picture)
+
+
+def picture_size(path: Path) -> Size:
+    """The size that `read_picture` gives, from the file's header."""
+    with _opened(path) as picture:
+        # Pillow gives a TIFF's size as upright already.
+        on_its_side = picture.format != "TIFF" and picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return (picture.height, picture.width) if on_its_side else picture.size
+
+
+@contextmanager
+def _opened(path: str | PathLike[str]) -> Iterator[Image.Image]:
     name = Path(path).name
     try:
         if Path(path).stat().st_size == 0:
@@ -32,9 +55,7 @@ def read_picture(path: str | PathLike[str]) -> Image.Image:
         with Image.open(path, formats=_formats()) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            picture.load()
-            ImageOps.exif_transpose(picture, in_place=True)
-            return _flattened(picture)
+            yield picture
     except InputError:
         raise
     except Image.DecompressionBombError:
@@ -98,6 +119,18 @@ class Crop(Value):
 CENTRE = Crop(zoom=1.5)
 
 
+class View(Value):
+    """The part of an uploaded file that an adapter was learned from."""
+
+    upload: Digest
+    crop: Crop = Crop()
+    shape: Size | None = None  # The aspect that it was cut to, unless it kept its own.
+
+    @property
+    def key(self) -> str:
+        return f"uploads/{self.upload}"
+
+
 def parse_size(text: str) -> Size:
     width, _, height = (part.strip() for part in text.lower().replace("\N{MULTIPLICATION SIGN}", "x").partition("x"))
     if not (width.isdecimal() and height.isdecimal()):
@@ -111,12 +144,24 @@ def training_size(size: Size, side: int) -> Size:
     return round(side * stretch / step) * step, round(side / stretch / step) * step
 
 
-def framed(picture: Image.Image, size: Size, crop: Crop) -> Image.Image:
-    """The crop's window at `size`, resampled once and bilinearly, as the official script does."""
-    scale = min(picture.width / size[0], picture.height / size[1]) / crop.zoom
-    width, height = min(size[0] * scale, picture.width), min(size[1] * scale, picture.height)
-    left, top = (picture.width - width) * crop.across, (picture.height - height) * crop.down
-    return picture.resize(size, Image.Resampling.BILINEAR, box=(left, top, left + width, top + height))
+def window(size: Size, shape: Size, crop: Crop) -> tuple[float, float, float, float]:
+    """The box with the aspect of `shape` that a crop takes from a picture of this size."""
+    scale = min(size[0] / shape[0], size[1] / shape[1]) / crop.zoom
+    width, height = min(shape[0] * scale, size[0]), min(shape[1] * scale, size[1])
+    left, top = (size[0] - width) * crop.across, (size[1] - height) * crop.down
+    return left, top, left + width, top + height
+
+
+def framed(picture: Image.Image, size: Size, crop: Crop, *, squeeze: bool = False) -> Image.Image:
+    """The crop's window, cut or squeezed to `size`. It is resampled once and bilinearly, as in the official script."""
+    box = window(picture.size, picture.size if squeeze else size, crop)
+    return picture.resize(size, Image.Resampling.BILINEAR, box=box)
+
+
+def scaled(size: Size, side: float) -> Size:
+    """The same aspect with `side` squared pixels."""
+    scale = side / math.sqrt(size[0] * size[1])
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 def encoded(picture: Image.Image, kind: str, **options: Any) -> bytes:

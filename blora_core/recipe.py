@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from .adapter import Trigger
 from .base import ModelName
 from .blocks import STYLE, Block
-from .picture import noted_png
+from .picture import Size, View, noted_png, scaled
 from .prompts import PLACEHOLDER, PRESETS, compose
 from .settings import Sampling
 from .value import Digest, InputError, Seed, Stored, Text, Value, digest
@@ -18,6 +18,9 @@ from .value import Digest, InputError, Seed, Stored, Text, Value, digest
 KEEP_COLOURS = 0.45  # The supplement advises 0.4 to 0.5.
 Weight = Annotated[float, Field(ge=0, le=3, title="strength (alpha)")]
 Side = Annotated[int, Field(ge=32, le=2048, multiple_of=8)]
+FINISH_SIDES = (32, 8192)
+BRUSHES = (0.25, 4.0)
+FinishSide = Annotated[int, Field(ge=FINISH_SIDES[0], le=FINISH_SIDES[1])]
 
 
 class Ingredient(Value):
@@ -30,6 +33,22 @@ class Ingredient(Value):
     trigger: Trigger
     blocks: tuple[Block, ...]
     weight: Weight = 1.0
+
+
+class Finish(Value):
+    """How a model's small picture is painted up to full size."""
+
+    size: tuple[FinishSide, FinishSide]
+    brush: Annotated[float, Field(ge=BRUSHES[0], le=BRUSHES[1])] = 1.0
+    pictures: dict[Digest, tuple[View, ...]] = {}  # By adapter. An imported one has none.
+
+
+def finish_size(shape: Size, side: int) -> Size:
+    """About `side` squared pixels in this aspect, as far as the limits on a side allow."""
+    shortest, longest = FINISH_SIDES
+    size = scaled(shape, side)
+    shrink = min(1, longest / max(size))
+    return max(round(size[0] * shrink), shortest), max(round(size[1] * shrink), shortest)
 
 
 class Half(NamedTuple):
@@ -61,8 +80,9 @@ class Recipe(Stored):
     block_prompts: Annotated[dict[Block, Text], Field(title="block prompt")] = {}
     negative: Text = ""
     seed: Seed = 0
-    size: tuple[Side, Side]
+    size: tuple[Side, Side]  # What the model draws.
     sampling: Sampling = Sampling()
+    finish: Finish | None = None
 
     @model_validator(mode="after")
     def _has_what_it_names(self) -> Self:
@@ -81,6 +101,10 @@ class Recipe(Stored):
     @property
     def ingredients(self) -> tuple[Ingredient, ...]:
         return (self.content, *self.styles) if self.content else self.styles
+
+    @property
+    def result_size(self) -> Size:
+        return self.finish.size if self.finish else self.size
 
     @property
     def halves(self) -> list[Half]:
@@ -109,7 +133,8 @@ class Recipe(Stored):
     def caption(self) -> str:
         names = " + ".join(part.name for part in self.ingredients) or self.prompt
         strength = f" · strength {self.styles[0].weight:g}" if self.styles else ""
-        return f"{names}{strength} · seed {self.seed}"
+        brush = f" · brush {self.finish.brush:g}" if self.finish and self.finish.brush != 1 else ""
+        return f"{names}{strength}{brush} · seed {self.seed}"
 
     def spelled(self, prompt: str) -> str:
         """The prompt with the triggers in place."""
@@ -118,6 +143,11 @@ class Recipe(Stored):
     def with_alpha(self, alpha: float) -> Self:
         """The same recipe with the first style at this strength."""
         return self.but(styles=[*(first.but(weight=alpha) for first in self.styles[:1]), *self.styles[1:]])
+
+    def in_style_colours(self) -> Self:
+        """The same recipe without its other sources of colour: the content's own, and the words that W5 reads."""
+        usual = compose("", content=bool(self.content), style=bool(self.styles))
+        return self.but(keep_colours=0, block_prompts=self.block_prompts | {STYLE: usual})
 
     def to_png(self, picture: Image.Image) -> bytes:
         return noted_png(picture, "blora", self.model_dump_json())

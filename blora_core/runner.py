@@ -10,6 +10,7 @@ from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from .adapter import Adapter, read_adapter
@@ -23,9 +24,11 @@ from .engine.sample import Factors, place, sample
 from .engine.score import Scorer, fetch_scorer
 from .engine.train import AHEAD, Trainer
 from .files import Writer
-from .library import Library
-from .picture import encoded, read_picture
-from .recipe import Ingredient
+from .finish.painter import Drawing
+from .library import THUMBNAIL, Library
+from .painting import finished
+from .picture import encoded
+from .recipe import Ingredient, Recipe
 from .tasks import Draw, Learn, Pace, Progress, Score, Scores, Shot, Task
 from .value import InputError
 
@@ -46,6 +49,9 @@ class Runner:
 
     @cached_property
     def model(self) -> Model:
+        if self.base.profile.finish:
+            # Rounding changes with the number of threads, and the finish magnifies it. So small a model loses no speed.
+            torch.set_num_threads(1)
         return load_model(self.base, self.device, fast=self.config.fast)
 
     def fetch(self, task: Task) -> None:
@@ -97,9 +103,20 @@ class Runner:
         library.write(card.key, Adapter(trainer.pairs(), card.origin).to_bytes())
 
     def _draw(self, library: Library, shot: Shot, writer: Writer) -> Work:
-        recipe, steps = shot.recipe, shot.recipe.sampling.steps
+        recipe, steps, started = shot.recipe, shot.recipe.sampling.steps, time.monotonic()
+        picture = yield from self._sample(library, recipe, shot.key)
+        if recipe.finish:
+            plain, in_style_colours = recipe.in_style_colours(), picture
+            if recipe.styles and (plain.block_texts, plain.halves) != (recipe.block_texts, recipe.halves):
+                in_style_colours = yield from self._sample(library, plain, shot.key)
+            picture = finished(library, recipe, Drawing(picture, in_style_colours))
+        self._pace = self._pace.but(drawing=(time.monotonic() - started) / steps)
+        writer.start(lambda: library.write(shot.key, recipe.to_png(picture)))
+        yield Progress(target=shot.key, done=steps, total=steps)
+
+    def _sample(self, library: Library, recipe: Recipe, target: str) -> Generator[Progress, None, Image.Image]:
         adapters = {part.adapter: self._adapter(library, part) for part in recipe.ingredients}
-        started = time.monotonic()
+        steps, started = recipe.sampling.steps, time.monotonic()
         preview, previewed = "", -PREVIEW_SECONDS
         with closing(sample(self.model, recipe, adapters)) as frames:
             for frame in frames:
@@ -108,19 +125,16 @@ class Runner:
                     previewed = elapsed
                 left = elapsed / frame.done * (steps - frame.done)
                 yield Progress(
-                    target=shot.key, done=frame.done, total=steps, seconds_left=left, preview=preview, pausable=False
+                    target=target, done=frame.done, total=steps, seconds_left=left, preview=preview, pausable=False
                 )
-        picture = self.model.vae.decode(frame.latents)
-        self._pace = self._pace.but(drawing=(time.monotonic() - started) / steps)
-        writer.start(lambda: library.write(shot.key, recipe.to_png(picture)))
-        yield Progress(target=shot.key, done=steps, total=steps, preview=preview)
+        return self.model.vae.decode(frame.latents)
 
     def _score(self, library: Library, task: Score) -> Work:
         def likeness(shot: Shot, part: Ingredient | None) -> float | None:
             card = library.find_card(part.adapter) if part else None
-            references = [library.path(key) for key in (card.picture_keys if card else ()) if library.has(key)]
-            result = self._embedding(library.path(shot.key), task.scorer)
-            scores = [float(result @ self._embedding(path, task.scorer)) for path in references]
+            result = self._embedding(library.owner, shot.key, task.scorer)
+            references = [self._embedding(library.owner, key, task.scorer) for key in (card.cover_keys if card else ())]
+            scores = [float(result @ reference) for reference in references]
             return statistics.mean(scores) if scores else None
 
         for done, (shot, target) in enumerate(zip(task.shots, task.targets, strict=True), 1):
@@ -141,5 +155,5 @@ class Runner:
             raise InputError(f"{name} cannot be read; delete it or train it again. {error}") from None
         return place(self.model, adapter, name)
 
-    def _embed(self, path: Path, scorer: str) -> Tensor:
-        return self._scorer(scorer).embed(read_picture(path))
+    def _embed(self, owner: str, key: str, scorer: str) -> Tensor:
+        return self._scorer(scorer).embed(Library(self.config, owner).picture(key, THUMBNAIL))

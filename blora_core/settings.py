@@ -47,6 +47,7 @@ class Profile(Value):
 
     side: Annotated[int, Field(ge=32, le=2048)] = 1024
     square_only: bool = False
+    finish: bool = False  # Whether its small pictures are painted up to full size.
     training: Training = Training()
     sampling: Sampling = Sampling()
     note: str = ""

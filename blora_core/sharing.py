@@ -23,6 +23,7 @@ class Limits(Value):
     upload_mb: Annotated[PositiveInt, Field(description="an upload of {} MB")] = 250
     steps: Annotated[PositiveInt, Field(description="{} training steps")] = 2000
     sampling_steps: Annotated[PositiveInt, Field(description="{} drawing steps")] = 100
+    megapixels: Annotated[PositiveInt, Field(description="{} megapixels a picture")] = 25
     rank: Annotated[PositiveInt, Field(description="rank {}")] = 128
     jobs: Annotated[PositiveInt, Field(description="{} queued jobs a person")] = 12
     disk_mb: Annotated[PositiveInt, Field(description="{} MB of disk a person")] = 10_000

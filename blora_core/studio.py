@@ -1,11 +1,12 @@
 """One person's studio: the facade that the page, the API and the command line call."""
 
+import math
 import secrets
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 
 from .base import Base
@@ -16,11 +17,12 @@ from .intake import Intake
 from .jobs.queue import Jobs
 from .library import LOCAL, Library
 from .picture import Size
-from .recipe import Ingredient, Recipe
+from .recipe import Finish, Ingredient, Recipe, finish_size
 from .sharing import MB, Limits
 from .tasks import Draw, Lane, Learn, Pace, Score, Scores, Shot, State, Task
 from .value import InputError
 
+FINISH_SIDE, SAMPLE_SIDE = 1024, 256
 SHOTS_A_JOB = 8  # Few enough for people to take turns and for a grid to spread over several devices.
 
 
@@ -42,20 +44,44 @@ class Studio:
 
     # Recipes
 
-    def recipe(self, content: Ingredient | None = None, styles: Sequence[Ingredient] = (), **choices: object) -> Recipe:
+    def recipe(
+        self,
+        content: Ingredient | None = None,
+        styles: Sequence[Ingredient] = (),
+        *,
+        size: Size | None = None,
+        finish: bool | None = None,
+        brush: float | None = None,
+        **choices: object,
+    ) -> Recipe:
         """A recipe with the model's own settings wherever a choice is None. Its size follows the content's."""
-        size = self._size(self.library.find_card(content.adapter) if content else None)
-        fields = {"model": self.base.model, "size": size, "sampling": self.base.profile.sampling}
+        own_size = self._size(self.library.find_card(content.adapter) if content else None)
+        fields = {"model": self.base.model, "size": own_size, "sampling": self.base.profile.sampling}
         chosen = {name: choice for name, choice in choices.items() if choice is not None}
-        return Recipe.model_validate(fields | chosen | {"content": content, "styles": styles})
+        recipe = Recipe.model_validate(fields | chosen | {"content": content, "styles": styles})
+        if finish is None:
+            finish = self.base.profile.finish or brush is not None
+        return self.finished(recipe, size, brush) if finish else recipe.overridden(size=size)
+
+    def finished(
+        self, recipe: Recipe, size: Size | None = None, brush: float | None = None, side: int = FINISH_SIDE
+    ) -> Recipe:
+        """The recipe with a finish from its cards' pictures. Without a size, it has the content's aspect."""
+        self._check_finish()
+        cards = filter(None, (self.library.find_card(part.adapter) for part in recipe.ingredients))
+        pictures = {card.id: card.views for card in cards if card.views}
+        subject = pictures.get(recipe.content.adapter) if recipe.content else None
+        size = size or finish_size(self.library.shape(subject[0]) if subject else recipe.size, side)
+        return recipe.but(finish=Finish(size=size, pictures=pictures).overridden(brush=brush))
 
     def reconstruction(self, card: Card) -> Recipe:
-        """All of an adapter's blocks, under the prompt that it was trained with."""
+        """All of an adapter's blocks, under the prompt that it was trained with, as the model alone draws them."""
         prompt, trigger = card.origin.prompt, card.origin.trigger
-        size, colours = self._size(card), float(STYLE in card.blocks)
+        unfinished = partial(self.recipe, size=self._size(card), finish=False)
         if card.blocks == (STYLE,):
-            return self.recipe(styles=[card.as_style()], prompt=prompt.replace(trigger, "[s]"), size=size)
-        return self.recipe(card.as_content(), keep_colours=colours, prompt=prompt.replace(trigger, "[c]"), size=size)
+            return unfinished(styles=[card.as_style()], prompt=prompt.replace(trigger, "[s]"))
+        colours = float(STYLE in card.blocks)
+        return unfinished(card.as_content(), keep_colours=colours, prompt=prompt.replace(trigger, "[c]"))
 
     def samples(self, card: Card) -> dict[str, Shot]:
         """What a card shows of its adapter, by label."""
@@ -67,6 +93,8 @@ class Studio:
                 recipes["Content only"] = self.recipe(card.as_content())
                 prompt = f"A {self.base.profile.subjects[0]} in [s] style"
                 recipes["Style only"] = self.recipe(styles=[card.as_style()], prompt=prompt)
+            if self.base.profile.finish:
+                recipes = {label: self.finished(recipe, side=SAMPLE_SIDE) for label, recipe in recipes.items()}
         return {label: Shot.cell(recipe) for label, recipe in recipes.items()}
 
     # Planning
@@ -193,9 +221,18 @@ class Studio:
         if recipe.model.id != self.base.model.id:
             raise InputError(f"This recipe was made with the model {recipe.model.name}, not with this {name}.")
         if profile.square_only and recipe.size != (profile.side, profile.side):
-            raise InputError(f"The model {name} draws only at the size {profile.side}x{profile.side}.")
+            raise InputError(f"By itself, the model {name} draws only at the size {profile.side}x{profile.side}.")
+        if recipe.finish:
+            self._check_finish()
+            for part in recipe.ingredients:
+                if not all(self.library.has(view.key) for view in recipe.finish.pictures.get(part.adapter, ())):
+                    raise InputError(f"The finish needs the picture of {part.name}: add it again.")
         if self.limits:
-            self.limits.check(sampling_steps=recipe.sampling.steps)
+            self.limits.check(sampling_steps=recipe.sampling.steps, megapixels=math.prod(recipe.result_size) / 1e6)
+
+    def _check_finish(self) -> None:
+        if not self.base.profile.finish:
+            raise InputError(f"The model {self.base.model.name} draws its own detail: it has no finish and no brush.")
 
 
 def _batches(shots: Sequence[Shot]) -> list[tuple[Shot, ...]]:

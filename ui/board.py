@@ -94,7 +94,7 @@ class Board:
 
     def _open_cell(self, visit: Visit) -> None:
         self.restore(visit, visit.studio.library.recipe(visit.clicked))
-        visit.remember(viewing=visit.clicked)
+        visit.remember(viewing=visit.clicked, sketching=False)
 
 
 def _study(visit: Visit) -> Study:

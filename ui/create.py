@@ -18,7 +18,12 @@ from .slot import Slot
 from .stage import Stage
 from .visit import Visit
 
-EXAMPLES = [("cat.jpg", "ember-mosaic.jpg"), ("sailboat.jpg", "forest-wash.jpg"), ("teapot.jpg", "night-swirls.jpg")]
+EXAMPLES = [
+    ("tabby.jpg", "starry-night.jpg"),
+    ("coffee.jpg", "great-wave.jpg"),
+    ("rocket.jpg", "the-scream.jpg"),
+    ("tabby.jpg", "composition-vii.jpg"),
+]
 
 
 class Create:

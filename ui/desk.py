@@ -19,6 +19,7 @@ class Desk(Stored):
     form: dict[str, Any] = {}  # The Create tab's controls, as last touched.
     shots: tuple[Shot, ...] = ()  # The latest request.
     viewing: Text = ""  # The key of the result on the stage, if one was picked.
+    sketching: bool = False  # Whether the slots have had a new picture since.
     mode: Literal["result", "beside", "wipe"] = "result"
     history_page: int = 0
     library_page: int = 0

@@ -10,7 +10,7 @@ from blora_core.blocks import CONTENT, STYLE, Block
 from blora_core.card import Card
 from blora_core.picture import parse_size
 from blora_core.prompts import PRESETS, compose
-from blora_core.recipe import KEEP_COLOURS, Recipe
+from blora_core.recipe import BRUSHES, KEEP_COLOURS, Recipe
 from blora_core.settings import FAST_SAMPLER_STEPS, Profile, Sampler, Sampling, Training
 from blora_core.studio import SHOTS_A_JOB, Studio
 from blora_core.value import InputError
@@ -33,8 +33,13 @@ class Form:
 
     def build_words(self) -> None:
         example = f"made of {self.profile.materials[0]}"
+        words = ", ".join(self.profile.subjects + self.profile.materials)
         self.controls["words"] = gr.Textbox(
-            label="Describe a change (optional)", placeholder=example, max_lines=3, elem_id="words"
+            info=f"Words it knows: {words}" if self.profile.note else None,
+            label="Describe a change (optional)",
+            placeholder=example,
+            max_lines=3,
+            elem_id="words",
         )
 
     def build_strength(self) -> None:
@@ -48,8 +53,16 @@ class Form:
                 elem_id="alpha",
                 buttons=[],
             ),
-            "keep": gr.Checkbox(False, label="Keep original colours"),
         }
+        if self.profile.finish:
+            hint = "From fine and faithful to bold and painterly"
+            self.controls["brush"] = gr.Slider(
+                *BRUSHES, 1, step=0.05, label="Brush size", info=hint, elem_id="brush", buttons=[]
+            )
+        with gr.Row():
+            self.controls["keep"] = gr.Checkbox(False, label="Keep original colours")
+            if self.profile.finish:
+                self.controls["finish"] = gr.Checkbox(True, label="Finish at full size")
 
     def build_block_prompts(self) -> None:
         presets = [(f"{number}: {preset.label}", number) for number, preset in PRESETS.items()]
@@ -127,6 +140,8 @@ def recipe_of(values: Values, cards: Mapping[Role, Card], studio: Studio) -> Rec
         negative=values["negative"],
         seed=seed or secrets.randbelow(100_000),
         size=parse_size(size) if size else None,
+        finish=values.get("finish", False),
+        brush=values.get("brush"),
         sampling=studio.base.profile.sampling.overridden(**{name: values[name] for name in Sampling.model_fields}),
     )
 
@@ -150,6 +165,9 @@ def values_of(recipe: Recipe, studio: Studio) -> Values:
         name: min(values[name], STRONGEST) for name in values.keys() & {"alpha", "blend", "colours", "content_alpha"}
     }
     if recipe.model.id == studio.base.model.id:
-        usual = recipe.size == studio.recipe(recipe.content, prompt="any").size
-        values |= recipe.sampling.model_dump() | {"size": "" if usual else "{}x{}".format(*recipe.size)}
+        finished, size = bool(recipe.finish), recipe.result_size
+        usual = size == studio.recipe(recipe.content, prompt="any", finish=finished).result_size
+        values |= recipe.sampling.model_dump() | {"size": "" if usual else "{}x{}".format(*size), "finish": finished}
+    if recipe.finish and studio.base.profile.finish:
+        values["brush"] = recipe.finish.brush
     return values

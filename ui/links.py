@@ -20,14 +20,15 @@ from starlette.routing import Route
 from blora_core.adapter import read_adapter
 from blora_core.config import Config
 from blora_core.files import bundled
-from blora_core.library import Library
+from blora_core.library import LARGE, Library
+from blora_core.painting import sketch_jpeg
 from blora_core.sharing import Sharing
 from blora_core.studies.report import cells_zip
 from blora_core.studies.sheet import sheet_png
 from blora_core.studies.study import open_study
 from blora_core.value import InputError
 
-Shape = Literal["whole", "thumbnail", "example", "diffusers", "kohya", "sheet", "zip"]
+Shape = Literal["whole", "thumbnail", "large", "sketch", "example", "diffusers", "kohya", "sheet", "zip"]
 VISITOR_COOKIE = "blora-visitor"
 _HOUR, _PIECE = 3600, 2**20
 _HEADERS = {"Cache-Control": "private, max-age=3600", "X-Content-Type-Options": "nosniff"}
@@ -35,6 +36,8 @@ _DOWNLOAD = {"Cache-Control": "no-store", "Content-Type": "application/octet-str
 _SHAPES: dict[str, Callable[[Library, str], Response]] = {
     "whole": lambda library, key: _file(library.path(key)),
     "thumbnail": lambda library, key: _file(library.thumbnail(key)),
+    "large": lambda library, key: _file(library.thumbnail(key, LARGE)),
+    "sketch": lambda library, key: Response(sketch_jpeg(library, *key.split("/")), 200, _HEADERS, "image/jpeg"),
     "example": lambda _, name: _file(bundled("assets") / "examples" / name),
     "diffusers": lambda library, key: _file(library.path(key), _DOWNLOAD),
     "kohya": lambda library, key: _download(read_adapter(library.path(key)).to_bytes("kohya")),

@@ -57,6 +57,7 @@ class Slot:
         visit.remember_in("slots", {self.role: card.id if card else ""})
         self.show_crop(visit)
         if card:
+            visit.remember(sketching=visit.desk.sketching or not visit.studio.library.has(card.key))
             visit.studio.learn(card)
 
     def relearn(self, visit: Visit, crop: Crop | None = None) -> None:

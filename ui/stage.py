@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from blora_core.card import Card
 from blora_core.recipe import Recipe
 from blora_core.studies.grid import strength_sweep
 from blora_core.tasks import Shot
@@ -22,11 +23,12 @@ class Stage:
     ) -> None:
         self.examples = examples
         own: dict[str, Action] = {
-            "view": lambda visit: visit.remember(viewing=visit.clicked),
+            "view": lambda visit: visit.remember(viewing=visit.clicked, sketching=False),
             "mode": lambda visit: visit.remember(mode=visit.clicked),
             "page": lambda visit: visit.remember(history_page=visit.number),
             "retry": self._retry,
             "more": self._more,
+            "finish": self._toggle_finish,
             "strengths": self._strengths,
             "delete": self._delete,
         }
@@ -36,7 +38,7 @@ class Stage:
     def draw(self, visit: Visit, recipe: Recipe, count: int = 1) -> None:
         """Put new pictures on the stage, in place of any that are still being drawn."""
         visit.studio.stop([shot.key for shot in visit.desk.shots])
-        visit.remember(shots=visit.studio.create(recipe, count), viewing="", history_page=0)
+        visit.remember(shots=visit.studio.create(recipe, count), viewing="", sketching=False, history_page=0)
 
     def shown(self, visit: Visit) -> Shot | None:
         """The picture that was picked, or else the best finished one of the latest request, or else its first."""
@@ -56,11 +58,11 @@ class Stage:
     def _paint(self, visit: Visit) -> None:
         studio, shots, shown = visit.studio, self._best_first(visit), self.shown(visit)
         history, paging = paged(studio.library.history(), visit.desk.history_page, HISTORY_PAGE)
-        cards = [
-            card
-            for part in (shown.recipe.ingredients if shown else ())
-            if (card := studio.library.find_card(part.adapter))
-        ]
+        in_slots = _cards(visit, [visit.desk.slots.get("content", ""), visit.desk.slots.get("style", "")])
+        if visit.desk.sketching and _sketch_key(visit, in_slots):
+            shown, shots = None, ()
+        cards = _cards(visit, [part.adapter for part in shown.recipe.ingredients]) if shown else in_slots
+        sketchable = not shown or (shown.recipe.content and shown.recipe.finish)
         score_keys = [shot.score_key(studio.config.scorer) for shot in shots] if len(shots) > 1 else []
         states = visit.states(
             [*(shot.key for shot in [*shots, shown] if shot), *(card.key for card in cards), *score_keys]
@@ -71,7 +73,8 @@ class Stage:
             shots=shots,
             states=states,
             cards=cards,
-            original=next((key for card in cards for key in card.picture_keys if studio.library.has(key)), None),
+            original=next((key for card in cards for key in card.cover_keys), None),
+            sketch=_sketch_key(visit, cards[:2]) if sketchable else None,
             scores=shown and studio.scores(shown),
             scoring=states[score_keys[-1]] if score_keys else None,
             mode=visit.desk.mode,
@@ -87,6 +90,10 @@ class Stage:
         if shown := self.shown(visit):
             self.draw(visit, shown.recipe.but(seed=secrets.randbelow(100_000)), MORE)
 
+    def _toggle_finish(self, visit: Visit) -> None:
+        recipe = visit.studio.library.recipe(visit.clicked)
+        self.draw(visit, recipe.but(finish=None) if recipe.finish else visit.studio.finished(recipe))
+
     def _strengths(self, visit: Visit) -> None:
         if (shown := self.shown(visit)) and shown.recipe.styles:
             visit.tab = "compare"
@@ -96,3 +103,14 @@ class Stage:
         if visit.clicked.startswith("results/"):
             visit.studio.library.remove([visit.clicked])
             visit.remember(shots=[shot for shot in visit.desk.shots if shot.key != visit.clicked], viewing="")
+
+
+def _cards(visit: Visit, ids: Sequence[str]) -> list[Card]:
+    return list(filter(None, map(visit.studio.library.find_card, ids)))
+
+
+def _sketch_key(visit: Visit, cards: Sequence[Card]) -> str | None:
+    """A sketch takes a finish, and the pictures of a content and a style."""
+    if visit.site.base.profile.finish and len(cards) == 2 and all(card.views for card in cards):
+        return "/".join(card.id for card in cards)
+    return None

@@ -13,6 +13,7 @@ from ..settings import Sampler
 from ..value import InputError
 
 _SOURCE = "a picture, which is learned once and cached, or an adapter file"
+_FINISH = "The mini model chooses the colours, and a classic painter adds the detail."
 _OWN = "default: the model's own"
 
 
@@ -22,7 +23,8 @@ class Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> Parser:
-    parser = Parser(prog="blora", description="One picture's content in another picture's style, with B-LoRA.")
+    about = "One picture's content in another picture's style, with B-LoRA."
+    parser = Parser(prog="blora", description=about, epilog=_FINISH)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, module: str, summary: str, *, model: bool = True) -> argparse.ArgumentParser:
@@ -79,12 +81,12 @@ def _stylize(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--preset", type=int, metavar="1..5", help="the paper's prompts by block; 4 suits busy scenes")
     parser.add_argument("--negative", help="what to steer away from")
     parser.add_argument("--seed", type=int, help="default: 0")
-    parser.add_argument("--size", type=parse_size, metavar="WxH", help="default: the size the content was learned at")
+    parser.add_argument("--size", type=parse_size, metavar="WxH", help="default: a megapixel in the content's aspect")
     for role in ("content", "style"):
         parser.add_argument(
             f"--{role}-trigger", metavar="T", help="for an adapter file that stores none (default: [v])"
         )
-    _sampling(parser)
+    _drawing(parser)
 
 
 def _convert(parser: argparse.ArgumentParser) -> None:
@@ -99,13 +101,21 @@ def _grid(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--alpha", nargs="+", type=float, default=[1.0], metavar="A")
     parser.add_argument("--seed", nargs="+", type=int, default=[0], metavar="N")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
-    _sampling(parser)
+    _drawing(parser)
 
 
-def _sampling(parser: argparse.ArgumentParser) -> None:
+def _drawing(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--steps", type=int, help=f"sampling steps; {_OWN}")
     parser.add_argument("--guidance", type=float, help=_OWN)
     parser.add_argument("--sampler", choices=get_args(Sampler), help="euler is the paper's; dpm++ takes 20 steps")
+    finish = parser.add_argument_group("finish", _FINISH)
+    painter = finish.add_mutually_exclusive_group()
+    painter.add_argument(
+        "--no-finish", dest="finish", action="store_false", default=None, help="the model's own 128 px picture"
+    )
+    painter.add_argument(
+        "--brush", type=float, metavar="B", help="the size of the marks, from 0.25 (faithful) to 4 (bold); default: 1"
+    )
 
 
 def _block_prompt(text: str) -> tuple[str, str]:

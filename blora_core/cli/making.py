@@ -44,6 +44,7 @@ def stylize(options: Namespace) -> None:
         execute(studio, studio.plan_results([shot]), options.device)
         write_atomically(options.out, studio.library.path(shot.key).read_bytes())
         print(f"Wrote {options.out}: {shot.recipe.main_text}")
+        _print_note(studio, shot.recipe)
 
 
 def grid(options: Namespace) -> None:
@@ -71,8 +72,6 @@ def _studio(options: Namespace) -> Iterator[Studio]:
     studio = Studio(config, base, Jobs(config, base))
     with studio.all_or_nothing():
         yield studio
-    if base.profile.note:
-        print(base.profile.note)
 
 
 def _recipe(studio: Studio, options: Namespace, earlier: Recipe | None) -> Recipe:
@@ -90,12 +89,24 @@ def _recipe(studio: Studio, options: Namespace, earlier: Recipe | None) -> Recip
         styles = tuple(style.but(weight=alpha) for style, alpha in zip(styles, options.alpha, strict=True))
     content = content and content.overridden(weight=options.content_alpha)
 
-    chosen = {name: getattr(options, name) for name in ("prompt", "keep_colours", "preset", "negative", "seed", "size")}
+    chosen = {name: getattr(options, name) for name in ("prompt", "keep_colours", "preset", "negative", "seed")}
     chosen["block_prompts"] = (earlier.block_prompts if earlier else {}) | dict(options.block_prompt or ())
     chosen["sampling"] = _sampling(earlier.sampling if earlier else studio.base.profile.sampling, options)
     if earlier:
-        return earlier.overridden(content=content, styles=styles, **chosen)
-    return studio.recipe(content, styles, **chosen)
+        return _refinished(studio, earlier.overridden(content=content, styles=styles, **chosen), options)
+    return studio.recipe(content, styles, size=options.size, finish=options.finish, brush=options.brush, **chosen)
+
+
+def _refinished(studio: Studio, recipe: Recipe, options: Namespace) -> Recipe:
+    """An earlier recipe is finished as it was, or not at all, unless the options say otherwise."""
+    if options.finish is False or not (recipe.finish or options.brush is not None):
+        return recipe.but(finish=None).overridden(size=options.size)
+    if not recipe.finish:
+        return studio.finished(recipe, options.size, options.brush)
+    finish = recipe.finish.overridden(size=options.size, brush=options.brush)
+    if options.content or options.style:
+        return studio.finished(recipe, options.size if options.content else finish.size, finish.brush)
+    return recipe.but(finish=finish)
 
 
 def _sampling(usual: Sampling, options: Namespace) -> Sampling:
@@ -120,6 +131,8 @@ def _draw_grid(studio: Studio, options: Namespace, *, scored: bool) -> Study:
         alpha=options.alpha,
         seed=options.seed,
         sampling=_sampling(studio.base.profile.sampling, options),
+        finish=options.finish,
+        brush=options.brush,
     )
     study = layout.study(studio).but(scored=scored)
     print(study.forecast(studio), flush=True)
@@ -129,7 +142,16 @@ def _draw_grid(studio: Studio, options: Namespace, *, scored: bool) -> Study:
         write_atomically(options.out / "cells" / name, studio.library.path(key).read_bytes())
     write_atomically(options.out / "sheet.png", sheet_png(studio.library, study))
     print(f"Wrote {options.out / 'sheet.png'} and its {len(cells)} cells.")
+    _print_note(studio, study.shots[0].recipe)
     return study
+
+
+def _print_note(studio: Studio, recipe: Recipe) -> None:
+    profile = studio.base.profile
+    if profile.finish and not recipe.finish:
+        print(f"This is what the {studio.base.model.name} model draws by itself, without its finish.")
+    elif profile.note:
+        print(profile.note)
 
 
 def _check_out(path: Path, suffix: str) -> None:

@@ -32,6 +32,8 @@ def serve(options: Namespace) -> None:
         server = import_ui("server")
         usual_model, *devices = surveyed.result()
     base = find_base(options.model or usual_model)
+    if devices == ["cpu"] and base.profile.finish and not options.device and (os.cpu_count() or 1) > 1:
+        devices *= 2  # Such a model runs on one thread, so a content and a style can be learned at once.
     with suppress(KeyboardInterrupt), ExitStack() as running:
         tidy = running.enter_context(
             server.running(config, base, sharing, options.host, options.port, browser=options.open)

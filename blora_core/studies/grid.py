@@ -39,6 +39,8 @@ class Grid(Value):
     prompt: tuple[str, ...] = ("",)
     preset: tuple[int, ...] = (1,)
     sampling: Sampling | None = None
+    finish: bool | None = None
+    brush: float | None = None
 
     def study(self, studio: Studio) -> Study:
         self._check()
@@ -80,6 +82,8 @@ class Grid(Value):
             seed=choice["seed"],
             preset=choice["preset"],
             sampling=self.sampling,
+            finish=self.finish,
+            brush=self.brush,
         )
 
     def _heading(self, choice: Mapping[Dimension, Any]) -> Heading:

@@ -1,6 +1,10 @@
-"""The supplement's ablations: which blocks learn what, which block reads what, and what a class word does."""
+"""The supplement's ablations: which blocks learn what, which block reads what, and what a class word does.
+
+They are about the model, so their pictures have no finish.
+"""
 
 from collections.abc import Collection
+from functools import partial
 
 from ..blocks import Block
 from ..card import Card
@@ -37,7 +41,7 @@ def prompt_probe(studio: Studio, inside: str, outside: str) -> Study:
         rows=tuple(Heading(label=f"Seed {seed}") for seed in PROBE_SEEDS),
         columns=tuple(Heading(label=label) for label in ("No block", *Block)),
         cells=tuple(
-            tuple(studio.recipe(prompt=outside, block_prompts=own, seed=seed) for own in choices)
+            tuple(studio.recipe(prompt=outside, block_prompts=own, seed=seed, finish=False) for own in choices)
             for seed in PROBE_SEEDS
         ),
     )
@@ -58,12 +62,12 @@ def class_names(studio: Studio, content: Card, content_word: str, style: Card, s
         ("With class words", named, f"A [c] {content_word} in [s] {style_word} style"),
         ("Without", plain, "A [c] in [s] style"),
     ]
-    size = studio.reconstruction(plain[0]).size
+    unfinished = partial(studio.recipe, size=studio.reconstruction(plain[0]).size, finish=False)
     return Study(
         title=f"Class words for {content.name} and {style.name}",
         rows=(Heading.of(content),),
         columns=tuple(Heading.of(style).but(label=f"{how}: {prompt}") for how, _, prompt in trials),
-        cells=(tuple(studio.recipe(c.as_content(), [s.as_style()], prompt=p, size=size) for _, (c, s), p in trials),),
+        cells=(tuple(unfinished(c.as_content(), [s.as_style()], prompt=p) for _, (c, s), p in trials),),
         cards=(*named, *plain),
     )
 

@@ -21,7 +21,7 @@ Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 def sheet_png(library: Library, study: Study) -> bytes:
     """References and labels along the top and the side. A cell that is not drawn yet stays grey."""
-    largest = max(max(shot.recipe.size) for shot in study.shots)
+    largest = max(max(shot.recipe.result_size) for shot in study.shots)
     side = min(max(largest, 192), 512 if len(study.shots) <= 36 else 256)
     labels = {heading: _wrapped(heading.label, side, LABEL_LINES) for heading in study.rows + study.columns}
     pitch, label = side + GAP, max(map(len, labels.values())) * LINE + GAP
@@ -32,7 +32,9 @@ def sheet_png(library: Library, study: Study) -> bytes:
 
     def tile(key: str) -> Image.Image:
         try:
-            picture = read_picture(library.thumbnail(key)) if side <= THUMBNAIL < largest else library.picture(key)
+            picture = (
+                read_picture(library.thumbnail(key)) if side <= THUMBNAIL < largest else library.picture(key, side)
+            )
         except InputError:
             return Image.new("RGB", (side, side), EMPTY)
         return ImageOps.pad(picture, (side, side), color=PAPER)

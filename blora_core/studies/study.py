@@ -25,7 +25,7 @@ class Heading(Value):
 
     @classmethod
     def of(cls, card: Card) -> Self:
-        return cls(label=card.name, picture=card.picture_keys[0] if card.learned_here else "")
+        return cls(label=card.name, picture=next(iter(card.cover_keys), ""))
 
 
 class Study(Stored):
