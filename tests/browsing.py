@@ -28,7 +28,7 @@ def download(page, label):
 
 
 def result_of(page):
-    expect(page.locator("#result")).to_have_js_property("naturalWidth", 128)
+    page.wait_for_function("document.querySelector('#result')?.naturalWidth")
     return download(page, "Download PNG")
 
 

@@ -55,6 +55,16 @@ def studio(quick):
     return Studio(config, base, Jobs(config, base))
 
 
+@pytest.fixture(scope="module")
+def mini(tmp_path_factory):
+    """A studio with the mini model as it ships."""
+    from blora_core.jobs.queue import Jobs
+    from blora_core.studio import Studio
+
+    config, base = Config.from_environment({"BLORA_HOME": str(tmp_path_factory.mktemp("home"))}), find_base("mini")
+    return Studio(config, base, Jobs(config, base))
+
+
 @pytest.fixture(scope="session")
 def browser():
     from playwright.sync_api import expect, sync_playwright

@@ -13,6 +13,7 @@ from blora_core.engine.sample import place, sample
 from blora_core.recipe import Recipe
 from blora_core.runner import Runner
 from blora_core.settings import Sampling
+from blora_core.tasks import Lane, Shot
 from blora_core.value import digest
 
 ROOT = Path(__file__).parent.parent
@@ -22,6 +23,9 @@ HOUSE, RINGS = (RECORDINGS / "train" / name / "pytorch_lora_weights.safetensors"
 CAT, BOAT, TEAPOT, NIGHT, EMBER, FOREST = (
     ROOT / f"assets/examples/{name}.jpg"
     for name in ("cat", "sailboat", "teapot", "night-swirls", "ember-mosaic", "forest-wash")
+)
+TABBY, COFFEE, STARRY, SCREAM = (
+    ROOT / f"assets/examples/{name}.jpg" for name in ("tabby", "coffee", "starry-night", "the-scream")
 )
 
 
@@ -82,3 +86,9 @@ def run_here(studio, tasks):
     runner = Runner(studio.config, studio.base, "cpu")
     for task in tasks:
         list(runner.run(studio.library, task))
+
+
+def draw(studio, recipes):
+    shots = [Shot.cell(recipe) for recipe in recipes]
+    run_here(studio, studio.plan(shots, Lane.CELLS))
+    return [studio.library.picture(shot.key) for shot in shots]

@@ -37,7 +37,7 @@ def test_pictures_are_learned_once_whatever_their_name_role_or_seed(blora, train
     blora("stylize", "--content", NIGHT, "--style", "水 [1].jpeg", "--seed", 3, "--steps", 3, "--out", "new/b.png")
 
     assert len(trainings) == 2
-    assert Image.open(tmp_path / "new/b.png").size == (128, 128)
+    assert Image.open(tmp_path / "new/b.png").size == (1024, 1024)
     assert "mini model" in capsys.readouterr().out
 
 
@@ -51,13 +51,32 @@ def test_a_png_replays_from_its_recipe_and_takes_changes(blora, tmp_path):
     assert Recipe.from_png(tmp_path / "plain.png") == Recipe.from_png(tmp_path / "a.png").with_alpha(0)
 
 
+def test_a_recipe_is_finished_as_it_was_unless_the_options_say_otherwise(blora):
+    blora("stylize", "--content", CAT, "--style", NIGHT, "--no-finish", "--out", "own.png")
+    blora("stylize", "--recipe", "own.png", "--out", "still.png")
+    blora("stylize", "--recipe", "own.png", "--brush", 2, "--size", "990x316", "--out", "bold.png")
+    blora("stylize", "--recipe", "bold.png", "--style", EMBER, "--out", "ember.png")
+    blora("stylize", "--recipe", "bold.png", "--no-finish", "--out", "back.png")
+
+    assert (Image.open("own.png").size, Image.open("ember.png").size) == ((128, 128), (990, 316))
+    assert pixel_gap("own.png", "still.png") == pixel_gap("own.png", "back.png") == 0
+
+
+def test_a_model_without_a_finish_refuses_a_brush(blora, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        blora("stylize", "--prompt", "a", "--brush", 2, "--out", "a.png", model=TINY)
+
+    assert "no finish" in capsys.readouterr().err
+
+
 def test_an_adapter_file_gives_the_same_pixels_in_a_new_process_and_library(blora, quick, tmp_path, monkeypatch):
-    blora("stylize", "--content", CAT, "--keep-colours", 1, "--out", "fresh.png")
+    blora("stylize", "--content", CAT, "--keep-colours", 1, "--no-finish", "--out", "fresh.png")
     blora("train", CAT, "--out", "cat.safetensors")
     blora("convert", "cat.safetensors", "kohya.safetensors", "--format", "kohya")
     monkeypatch.setenv("BLORA_HOME", str(tmp_path / "elsewhere"))
 
-    options = ["--content", tmp_path / "kohya.safetensors", "--keep-colours", "1", "--out", tmp_path / "later.png"]
+    options = ["--content", tmp_path / "kohya.safetensors", "--keep-colours", "1", "--no-finish"]
+    options += ["--out", tmp_path / "later.png"]
     done = subprocess.run(
         [sys.executable, "-m", "blora_core", "stylize", *options, "--model", quick], cwd=ROOT, capture_output=True
     )
@@ -137,7 +156,10 @@ def test_evaluate_writes_scores_whose_names_stay_text(blora, tmp_path):
         (["stylize", "--style", CAT, "--steps", "0"], "steps"),
         (["stylize", "--style", CAT, "--preset", "6"], "preset"),
         (["stylize", "--style", CAT, "--size", "big"], "size"),
-        (["stylize", "--style", CAT, "--size", "256x128"], "128x128"),
+        (["stylize", "--style", CAT, "--no-finish", "--size", "256x128"], "128x128"),
+        (["stylize", "--style", CAT, "--size", "9000x128"], "8192"),
+        (["stylize", "--style", CAT, "--brush", "0"], "brush"),
+        (["stylize", "--style", CAT, "--brush", "2", "--no-finish"], "not allowed with"),
         (["stylize", "--style", CAT, "--block-prompt", "W9=x"], "W0 to W7"),
         (["stylize", "--style", CAT, "--device", "cuda:99"], "not available"),
         (["stylize", "--recipe", CAT], "no recipe"),

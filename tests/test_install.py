@@ -66,7 +66,7 @@ def test_every_kind_of_install_serves_and_draws_from_any_folder(installed, tmp_p
 
         png = Client(server.url, verbose=False).predict(prompt="A star", api_name="/stylize")
 
-    assert Image.open(png).size == (128, 128)
+    assert Image.open(png).size == (1024, 1024)
 
 
 def test_app_py_runs_as_a_space(quick, tmp_path):
@@ -74,7 +74,7 @@ def test_app_py_runs_as_a_space(quick, tmp_path):
     with Server(tmp_path, quick, [sys.executable, "app.py"], cwd=ROOT, **space) as server:
         first, second = (Client(server.url, verbose=False) for _ in range(2))
 
-        assert Image.open(first.predict(content=handle_file(CAT), api_name="/stylize")).size == (128, 128)
+        assert Image.open(first.predict(content=handle_file(CAT), api_name="/stylize")).size == (1024, 1024)
 
         assert [len(client.predict(api_name="/library")) for client in (first, second)] == [1, 0]
         assert "deleted 24 hours after" in Visitor(server.url).reload()

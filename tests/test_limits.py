@@ -74,6 +74,7 @@ def hoard(studio):
         ({"rank": 8}, lambda studio: learn(studio, CAT, rank=9)),
         ({"rank": 3}, lambda studio: studio.intake.adapter(read_adapter(HOUSE), "house")),
         ({"sampling_steps": 1}, lambda studio: studio.create(studio.recipe(prompt="star"))),
+        ({"megapixels": 1}, lambda studio: studio.create(studio.recipe(prompt="star", size=(2000, 1000)))),
         ({"disk_mb": 1}, hoard),
     ],
 )

@@ -3,26 +3,9 @@
 import numpy as np
 import pytest
 
-from blora_core.base import find_base
-from blora_core.config import Config
-from blora_core.jobs.queue import Jobs
-from blora_core.studio import Studio
-from blora_core.tasks import Lane, Shot
 from tools.mini_model.check import split
 
-from .support import BOAT, CAT, EMBER, FOREST, ROOT, run_here
-
-
-@pytest.fixture(scope="module")
-def mini(tmp_path_factory):
-    config, base = Config.from_environment({"BLORA_HOME": str(tmp_path_factory.mktemp("home"))}), find_base("mini")
-    return Studio(config, base, Jobs(config, base))
-
-
-def draw(studio, recipes):
-    shots = [Shot.cell(recipe) for recipe in recipes]
-    run_here(studio, studio.plan(shots, Lane.CELLS))
-    return [studio.library.picture(shot.key) for shot in shots]
+from .support import BOAT, CAT, EMBER, FOREST, ROOT, draw
 
 
 @pytest.mark.parametrize("swapped", [False, True])
@@ -30,7 +13,7 @@ def test_layout_follows_the_content_and_colour_the_style_unless_the_blocks_are_s
     pairs = [[mini.intake.files([path]) for path in (c, s)] for c in (CAT, BOAT) for s in (EMBER, FOREST)]
     content_block, style_block = ("W5", "W4") if swapped else ("W4", "W5")
     recipes = [
-        mini.recipe(c.as_content().but(blocks=[content_block]), [s.as_style().but(blocks=[style_block])])
+        mini.recipe(c.as_content().but(blocks=[content_block]), [s.as_style().but(blocks=[style_block])], finish=False)
         for c, s in pairs
     ]
 
@@ -45,7 +28,8 @@ def test_layout_follows_the_content_and_colour_the_style_unless_the_blocks_are_s
 def test_w4_reads_the_shape_word_and_w5_the_palette_word(mini):
     other = "A ring made of blue"
     recipes = [
-        mini.recipe(prompt="A circle made of red", block_prompts=own) for own in ({}, {"W4": other}, {"W5": other})
+        mini.recipe(prompt="A circle made of red", block_prompts=own, finish=False)
+        for own in ({}, {"W4": other}, {"W5": other})
     ]
 
     pictures = [np.asarray(picture, float) for picture in draw(mini, recipes)]

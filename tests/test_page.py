@@ -15,7 +15,7 @@ from blora_core.recipe import Recipe
 from blora_core.tasks import Shot
 
 from .browsing import add, click, create, download, open_tab, result_of
-from .support import BOAT, CAT, EMBER, HOUSE, NIGHT, ROOT, TEAPOT, pixel_gap
+from .support import BOAT, CAT, COFFEE, EMBER, HOUSE, NIGHT, ROOT, SCREAM, TABBY, TEAPOT, pixel_gap
 
 DROPPED = """bytes => {
     const transfer = new DataTransfer();
@@ -60,14 +60,36 @@ def test_two_uploads_give_a_result_that_the_slider_redraws_without_learning(visi
     assert pixel_gap(first, second) > 0
     assert {key: library.path(key).stat().st_mtime for key in library.keys("adapters")} == learned
     click(page, "Side by side")
-    expect(page.get_by_alt_text("Original")).to_have_js_property("naturalWidth", 128)
+    expect(page.get_by_alt_text("Original")).to_have_js_property("naturalWidth", 1024)
     assert not re.search(r"(?<!B-)LoRA|W4|\brank", page.locator("body").inner_text())
+
+
+def test_a_sketch_stands_in_until_create_and_the_brush_and_the_models_own_picture_are_at_hand(visit, server):
+    page = visit(server)
+    add(page, content=COFFEE, style=SCREAM)
+    expect(page.locator("#sketch")).to_have_js_property("naturalWidth", 627)
+    expect(page.locator("#content-slot .shown img")).to_have_js_property("naturalWidth", 384)
+
+    first = Recipe.from_png(create(page))
+    page.locator("#brush input[type=range]").fill("2")
+    expect(page.locator("#caption")).to_contain_text("brush 2")
+    assert Recipe.from_png(result_of(page)) == first.but(finish=first.finish.but(brush=2))
+    click(page, "The model's own picture")
+    expect(page.locator("#result")).to_have_js_property("naturalWidth", 128)
+    assert Recipe.from_png(result_of(page)) == first.but(finish=None)
+    click(page, "Add the finish")
+    expect(page.locator("#result")).to_have_js_property("naturalWidth", 1254)
+
+    add(page, content=TABBY)
+    expect(page.locator("#sketch")).to_be_visible()
+    page.locator("#history .tile").first.click()
+    expect(page.locator("#result")).to_be_visible()
 
 
 def test_an_example_takes_one_click_and_several_pictures_come_best_first(visit, server):
     page, studio = visit(server), server.studio()
     page.get_by_label("Try example 1").click()
-    expect(page.locator("#caption")).to_contain_text("cat + ember-mosaic")
+    expect(page.locator("#caption")).to_contain_text("tabby + starry-night")
 
     click(page, "More like this")
 
@@ -170,7 +192,10 @@ def test_a_damaged_upload_names_its_cause_and_a_heic_is_shown_as_it_will_be_lear
 
     expect(page.locator("#style-slot .status")).to_have_text("Ready")
     whole = page.locator("#style-slot .shown img").get_attribute("src")
-    assert Image.open(io.BytesIO(page.request.get(f"{server.url}/{whole}").body())).size == (128, 128)
+    assert (
+        Image.open(io.BytesIO(page.request.get(f"{server.url}/{whole}").body())).size
+        == Image.open(ROOT / "tests/data/cat.heic").size
+    )
     click(page, "Crop to the centre")
     expect(page.locator("#style-slot .shown img")).not_to_have_attribute("src", whole)
     assert not [path for path in (server.config.state / "uploads").rglob("*") if path.is_file() and path.stat().st_size]

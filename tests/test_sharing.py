@@ -176,7 +176,7 @@ def test_a_browser_keeps_its_library_and_is_told_the_limits(server, visit):
     add(page, content=NIGHT)
     create(page)
     page.reload()
-    expect(page.locator("#result")).to_have_js_property("naturalWidth", 128)
+    expect(page.locator("#result")).to_have_js_property("naturalWidth", 1024)
     assert ("deleted 48 hours after" in page.locator("#header").inner_text()) == (not server.logins)
     expect(visit(server, server.logins.get("ann")).locator("#content-slot")).not_to_contain_text("night-swirls")
 

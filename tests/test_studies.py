@@ -57,6 +57,7 @@ def test_every_lab_cell_replays_from_its_png_and_goes_with_its_study(studio):
     ]
     assert {card.origin.prompt.split()[-1] for card in studies[1].cards} >= {"cat", "painting"}
     shots = [shot for study in studies for shot in study.shots]
+    assert not any(shot.recipe.finish for shot in shots)
     for study in studies:
         study.start(studio)
         run_here(studio, study.plan(studio))

@@ -53,15 +53,19 @@ def bands(pixels: Pixels, sigmas: Sequence[float]) -> list[Pixels]:
 
 
 def contrast(band: Pixels) -> Pixels:
-    """A band's strength in each channel. A power above 2 lets a few strong lines count against bare paper."""
-    some = band[::2, ::2] - band[::2, ::2].mean((0, 1))
-    strength: Pixels = (np.abs(some) ** 2.6).mean((0, 1)) ** (1 / 2.6)
-    return strength + 0.5
+    """A band's standard deviation in each channel, and never zero."""
+    return cv2.meanStdDev(band)[1].squeeze() + 0.5
 
 
 def local_energy(band: Pixels, sigma: float) -> Pixels:
     energy: Pixels = np.sqrt(blurred(band * band, sigma))
     return energy
+
+
+def moves(values: Pixels, targets: Pixels) -> Pixels:
+    """For each level from 0 to 255, how far it must move for the values to be distributed like the targets."""
+    now, then = (np.quantile(numbers, (np.arange(128) + 0.5) / 128) for numbers in (values, targets))
+    return np.asarray(np.interp(np.arange(256), now, then - now), np.float32)
 
 
 def combed(pixels: Pixels, length: float) -> Pixels:

@@ -12,9 +12,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
 from ..picture import Size, scaled
-from .filters import Pixels, bands, blurred, contrast, local_energy, resized, side_of, size_of, to_bytes
+from .filters import Pixels, bands, blurred, contrast, local_energy, moves, resized, side_of, size_of, to_bytes
 from .search import PATCH, nearest
-from .style import Bank, Style
+from .style import SAMPLES, Bank, Style
 
 STEP = PATCH // 2  # Stamps overlap by half.
 
@@ -30,17 +30,18 @@ LAYERS = (
     Layer(stride=1 / 32, hold=1, spread=0.8, groups=24),
     Layer(stride=1 / 64, hold=0.9, spread=0.62, groups=6),
     Layer(stride=1 / 128, hold=0.45, spread=0.66, groups=3),
-    Layer(stride=1 / 170, hold=0.16, spread=0.6, groups=3),
+    Layer(stride=1 / 170, hold=0.22, spread=0.6, groups=3),
 )
 FINEST_STRIDE = 1 / 256
-EDGE_THRESHOLD = 0.55
+EDGE_THRESHOLD = 0.55  # The edge strength from which the smaller stamps cover the largest.
 TINT = 0.6  # How far a stamp is tinted to the colour of its place.
-GROUND = 0.55
-SHARPEN = 0.72
-HOLD_BROAD = 0.4
-EDGE_HOLD, EVEN_HOLD = 0.12, 0.11
-EDGE_SCALE = 2.0
-CONTRAST_SIGMAS, CONTRAST_GAINS, CHROMA_GAIN, MOST_GAIN = (1, 2.5, 6, 16), (1.26, 0.99, 1.07, 1.02), 1.27, 2.2
+GROUND = 0.55  # How far the first layer's broad shapes are corrected to the aim's.
+HOLD_BROAD = 0.4  # The least that a layer follows those shapes.
+SHARPEN = 0.75
+EVEN_HOLD, EDGE_HOLD = 0.13, 0.12  # How much of the aim shows through the paint: everywhere, and more on edges.
+TONE_PULL = 0.7
+CONTRAST_SIGMAS = (1, 2.5, 6, 16)  # In pixels of a picture 512 across.
+CONTRAST_GAINS = np.outer((1.35, 1, 0.95, 1), (1, 1.2, 1.2))  # By band and channel, against the style's own.
 
 
 def painted(aim: Pixels, style: Style, size: Size, zoom: float, brush: float, random: Generator) -> Pixels:
@@ -59,14 +60,20 @@ def painted(aim: Pixels, style: Style, size: Size, zoom: float, brush: float, ra
         else:
             canvas = cv2.blendLinear(stamped, canvas, cover, 1 - cover)
     hold = cv2.resize(np.minimum((EVEN_HOLD + EDGE_HOLD * edges**2) / brush, 1), size)
-    return _with_contrast(cv2.blendLinear(aim, canvas, hold, 1 - hold), style, zoom)
+    canvas = cv2.blendLinear(aim, canvas, hold, 1 - hold)
+
+    # Overlapping stamps average towards grey. Ink must be black again, and each band as strong as the style's.
+    tones, styles = canvas[..., 0], style.colours(SAMPLES, zoom * side, random)[:, 0]
+    canvas[..., 0] = tones + cv2.LUT(to_bytes(tones), TONE_PULL * moves(tones[::5, ::5].ravel(), styles))
+    return _with_contrast(canvas, style, zoom)
 
 
 def _edge_strength(aim: Pixels) -> Pixels:
-    """From 0 where the picture is even to 1 on its strongest edges."""
+    """From 0 where the picture is even to 1 on edges that stand out in it."""
     tones, unit = aim[..., 0].copy(), side_of(size_of(aim)) / 724
     energy = local_energy(blurred(tones, unit) - blurred(tones, 5 * unit), 5 * unit)
-    strength: Pixels = np.minimum(energy / (EDGE_SCALE * (energy.mean() + np.median(energy[::4, ::4])) / 2 + 0.5), 1)
+    usual = (energy.mean() + np.median(energy[::4, ::4])) / 2
+    strength: Pixels = np.minimum(energy / (1.5 * usual + 0.5), 1)
     return strength
 
 
@@ -131,12 +138,10 @@ def _overlaid(stamps: Pixels, grid: Pixels) -> Pixels:
 
 
 def _with_contrast(canvas: Pixels, style: Style, zoom: float) -> Pixels:
-    """Overlapping stamps average some contrast away. Each band gets the style's back."""
     side = min(512, side_of(size_of(canvas)))
     sigmas = [sigma * side / 512 for sigma in CONTRAST_SIGMAS]
     own = bands(resized(canvas, scaled(size_of(canvas), side)), sigmas)
     change = np.zeros_like(own[0])
     for band, wanted, gain in zip(own, style.contrasts(sigmas, zoom * side), CONTRAST_GAINS, strict=False):
-        gains = gain * np.array([1, CHROMA_GAIN, CHROMA_GAIN]) * wanted / contrast(band)
-        change += cv2.transform(band, np.diag(np.clip(gains, 0.6, MOST_GAIN) - 1))
+        change += cv2.transform(band, np.diag(np.clip(gain * wanted / contrast(band), 0.6, 2.2) - 1))
     return canvas + resized(change, size_of(canvas))

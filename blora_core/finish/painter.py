@@ -15,8 +15,8 @@ from .underpainting import underpainting
 
 PLAN_SIDE = 724  # Shapes and colours are planned at this size at most, so they are the same at every larger one.
 CANVAS_SIDES = (256, 2896)  # Few style pictures hold finer marks than the larger has room for.
-ZOOM = 0.83
-COMB = 4.0
+ZOOM = 0.79  # The style's size against the result's.
+COMB = 3.6  # The length of a stroke that smooths the photo, in pixels of the plan.
 
 
 class Source(NamedTuple):

@@ -12,7 +12,8 @@ from ..picture import Size
 from .filters import Pixels, bands, blurred, contrast, local_energy, resized, size_of, to_pixels
 from .search import PATCH
 
-CANDIDATES = 4096
+SAMPLES = CANDIDATES = 4096
+COLOUR_BIAS, PATCH_BIAS = 0.2, 1.0  # Towards busy parts, so that bare paper does not swallow the subject.
 MARGIN = 0.04  # Left out on each side, since a frame would turn up as straight dark lines.
 LONGEST = 3  # Times the shorter side.
 
@@ -46,13 +47,15 @@ class Swatch:
 
     def colours(self, count: int, scale: float, random: Generator) -> Pixels:
         pixels = self.at(scale)
-        rows, columns = (self.places(count, 0.2, random) * pixels.shape[:2]).astype(int).T
+        rows, columns = (self.places(count, COLOUR_BIAS, random) * pixels.shape[:2]).astype(int).T
         return pixels[rows, columns]
 
     def corners(self, count: int, side: int, scale: float, random: Generator) -> Pixels:
         """Those of random squares in busy parts, from 0 to 1, and on whole pixels at this scale."""
         shape = np.array(self._size_at(scale)[::-1])
-        corners: Pixels = np.clip((self.places(count, 1, random) * shape - side / 2).round(), 0, shape - side) / shape
+        corners: Pixels = (
+            np.clip((self.places(count, PATCH_BIAS, random) * shape - side / 2).round(), 0, shape - side) / shape
+        )
         return corners
 
     def cut(self, corners: Pixels, side: int, scale: float) -> Pixels:

@@ -4,17 +4,15 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from .filters import Pixels, bands, blurred, contrast, local_energy, side_of, size_of
-from .style import Style
+from .filters import Pixels, bands, blurred, contrast, local_energy, moves, side_of, size_of
+from .style import SAMPLES, Style
 
 SIGMAS = (1.5, 3, 6, 12, 24)  # In pixels of a picture 640 across.
 CHROMA = 0.65  # How much a difference in colour counts as one in tone.
-OUTLINES = 8.0
+OUTLINES = 7.0  # Their darkness, in levels.
 DETAIL = 1.4
-CONTRAST_PULL = 0.65
 MODEL_TONES = 0.5  # The model's share in the broad lights and darks.
-PALETTE_PULL = 0.62
-SAMPLES, QUANTILES = 4096, 64
+CONTRAST_PULL, PALETTE_PULL = 0.65, 0.62  # How far each goes towards the style's. The rest stays the model's choice.
 
 
 def underpainting(content: Pixels, coloured: Pixels, style: Style, scale: float, random: Generator) -> Pixels:
@@ -35,7 +33,8 @@ def underpainting(content: Pixels, coloured: Pixels, style: Style, scale: float,
     models *= min(1, float(contrast(broad) / contrast(models)))
     aim = coloured.copy()
     aim[..., 0] = lightness + DETAIL * sum(details) + broad + MODEL_TONES * (models - broad)
-    return aim + PALETTE_PULL * (_recoloured(aim, style.colours(SAMPLES, scale, random), random) - aim)
+    recoloured = _recoloured(aim, style.colours(SAMPLES, scale, random), random)
+    return cv2.addWeighted(recoloured, PALETTE_PULL, aim, 1 - PALETTE_PULL, 0)
 
 
 def _outlined_tones(content: Pixels, unit: float) -> Pixels:
@@ -54,14 +53,12 @@ def _outlined_tones(content: Pixels, unit: float) -> Pixels:
 
 def _recoloured(pixels: Pixels, palette: Pixels, random: Generator) -> Pixels:
     """With the palette's distribution of colours, by sliced optimal transport (Pitié et al., 2007)."""
-    levels = (np.arange(QUANTILES) + 0.5) / QUANTILES
     turns = [np.linalg.qr(random.normal(size=(3, 3)))[0] for _ in range(4)]
     for turn in (np.eye(3), *turns, np.eye(3)):
         # Each axis is laid within 0 to 255, to be moved by one table.
         onto_axes = np.column_stack([turn / 2, 128 - turn.sum(1) * 64])
         axes, targets = cv2.transform(pixels, onto_axes), cv2.transform(palette[None], onto_axes)[0]
-        now, then = (np.quantile(colours, levels, axis=0).T for colours in (axes[::9, ::9].reshape(-1, 3), targets))
-        moves = np.stack([np.interp(np.arange(256), old, new - old) for old, new in zip(now, then, strict=True)], 1)
-        moved = cv2.LUT(cv2.convertScaleAbs(axes), moves[None].astype(np.float32))
+        tables = [moves(axes[::9, ::9, axis].ravel(), targets[:, axis]) for axis in range(3)]
+        moved = cv2.LUT(cv2.convertScaleAbs(axes), np.dstack(tables))
         pixels = pixels + cv2.transform(moved, turn.T * 2 * 0.8)
     return pixels
