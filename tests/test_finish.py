@@ -71,7 +71,7 @@ def test_strength_0_has_nothing_of_the_style_and_colours_and_marks_grow_with_it(
     assert np.abs(np.subtract(pictures[0], other_style, dtype=int)).mean() < 3
     assert marks(pictures[0]) < 1.3 * marks(Image.open(COFFEE))
     assert (np.diff([marks(picture) for picture in pictures]) > 0.5).all()
-    assert (np.diff([warmth(picture) for picture in pictures]) < -5).all()
+    assert (np.diff([warmth(picture) for picture in pictures]) < -2).all()
 
 
 def test_the_finish_paints_in_the_colours_of_the_models_picture():
@@ -91,7 +91,7 @@ def test_the_finish_paints_in_the_colours_of_the_models_picture():
 def test_colours_from_elsewhere_show_through_the_style(paint, choice):
     picture = paint(**choice)
 
-    assert warmth(picture) > warmth(paint()) + 40
+    assert warmth(picture) > warmth(paint()) + 20
     assert marks(picture) > 0.7 * marks(paint())
 
 

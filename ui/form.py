@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, get_args
 
 import gradio as gr
@@ -43,22 +44,13 @@ class Form:
         )
 
     def build_strength(self) -> None:
-        self.controls |= {
-            "alpha": gr.Slider(
-                0,
-                STRONGEST,
-                1,
-                step=0.05,
-                label="Style strength (W5 \N{GREEK SMALL LETTER ALPHA})",
-                elem_id="alpha",
-                buttons=[],
-            ),
-        }
-        if self.profile.finish:
-            hint = "From fine and faithful to bold and painterly"
-            self.controls["brush"] = gr.Slider(
-                *BRUSHES, 1, step=0.05, label="Brush size", info=hint, elem_id="brush", buttons=[]
-            )
+        slider = partial(gr.Slider, value=1, step=0.05, buttons=[], min_width=200)
+        with gr.Row():
+            label = "Style strength (W5 \N{GREEK SMALL LETTER ALPHA})"
+            self.controls["alpha"] = slider(0, STRONGEST, label=label, info="How much of the style", elem_id="alpha")
+            if self.profile.finish:
+                hint = "From faithful to painterly"
+                self.controls["brush"] = slider(*BRUSHES, label="Brush size", info=hint, elem_id="brush")
         with gr.Row():
             self.controls["keep"] = gr.Checkbox(False, label="Keep original colours")
             if self.profile.finish:

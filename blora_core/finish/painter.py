@@ -72,8 +72,8 @@ def finish(
 
 
 def sketch(content: Image.Image, style: Image.Image, size: Size) -> Image.Image:
-    """The finish alone: the content's own colours stand in for a model's."""
-    small = content.resize((128, 128))
+    """The finish alone: the content's own tones stand in for a model's picture."""
+    small = content.resize((128, 128)).convert("L").convert("RGB")
     return finish(Drawing(small, small), Source(content, 1), [Source(style, 1)], size)
 
 
