@@ -10,7 +10,7 @@ from peft import LoraConfig
 from PIL import Image
 from torch.nn import functional as F
 
-from blora_core.blocks import CONTENT, STYLE, Block, block_of
+from blora_core.values.blocks import CONTENT, STYLE, Block, block_of
 
 PROMPT = "A [v1] in [v2] style"
 

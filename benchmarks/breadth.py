@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from blora_core.adapter import Adapter, Origin, Pair
-from blora_core.settings import Profile
 from blora_core.studies.grid import Grid
 from blora_core.studies.study import MAX_CELLS
-from ui.desk import edit_desk
+from blora_core.values.adapter import Adapter, Origin, Pair
+from blora_core.values.settings import Profile
+from ui.runtime.workspace import edit_desk
 
 from .processes import EXAMPLES, Server, quick_mini, timed
 from .visitor import Visitor, links_in

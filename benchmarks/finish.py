@@ -10,7 +10,7 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
-from blora_core.files import bundled
+from blora_core.installation import bundled
 
 from .breadth import photo
 from .processes import BLORA, Server, wait_for

@@ -15,9 +15,9 @@ from torch import Tensor
 from torch.nn import functional as F
 from transformers import AutoModel
 
-from blora_core.config import Config
-from blora_core.library import Library
-from blora_core.recipe import Recipe
+from blora_core.store.config import Config
+from blora_core.store.library import Library
+from blora_core.values.recipe import Recipe
 
 VGG_STAGES = ((0, 2), (5, 7), (10, 12, 14), (17,))  # The numbers of its convolutions, between poolings.
 

@@ -14,16 +14,16 @@ from PIL import Image
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from blora_core.adapter import Adapter, Origin
-from blora_core.base import SDXL, find_base
-from blora_core.card import Card
 from blora_core.engine.devices import GIB, RESIDENT, ROOMY, Plan, plan_for
 from blora_core.engine.model import Encoded, Model
 from blora_core.engine.sample import place, sample
 from blora_core.engine.train import Trainer
-from blora_core.recipe import Recipe
-from blora_core.runner import ADAPTERS_KEPT
-from blora_core.settings import Sampling, Training
+from blora_core.jobs.runner import ADAPTERS_KEPT
+from blora_core.store.card import Card
+from blora_core.values.adapter import Adapter, Origin
+from blora_core.values.model_spec import SDXL, find_base
+from blora_core.values.recipe import Recipe
+from blora_core.values.settings import Sampling, Training
 
 from .full_size import random_sdxl
 

@@ -18,11 +18,11 @@ from typing import Any, Self, TypeVar
 
 import psutil
 
-from blora_core.base import find_base
-from blora_core.config import Config
-from blora_core.files import bundled
+from blora_core.installation import bundled
 from blora_core.jobs.queue import Jobs
+from blora_core.store.config import Config
 from blora_core.studio import Studio
+from blora_core.values.model_spec import find_base
 
 BLORA = (sys.executable, "-m", "blora_core")
 ONE_WORKER = (*BLORA, "serve", "--device", "cpu")

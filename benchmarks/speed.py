@@ -20,24 +20,24 @@ from PIL import Image
 from benchmarks import baselines
 from benchmarks.full_size import random_sdxl
 from benchmarks.stopwatch import Stopwatch
-from blora_core.adapter import Adapter, Origin
-from blora_core.base import SDXL, find_base
-from blora_core.card import Card
-from blora_core.config import Config
 from blora_core.engine.devices import choose_plan, find_device
 from blora_core.engine.graphs import Graphs
 from blora_core.engine.model import Model
 from blora_core.engine.patch import merged
 from blora_core.engine.sample import conditioning, mix, place, sample
 from blora_core.engine.train import AHEAD, Trainer
-from blora_core.files import bundled
-from blora_core.intake import Intake
-from blora_core.library import Library
-from blora_core.picture import training_size
-from blora_core.recipe import Recipe
-from blora_core.runner import Runner
-from blora_core.settings import Profile, Sampling, Training
-from blora_core.tasks import Draw, Learn, Shot
+from blora_core.installation import bundled
+from blora_core.jobs.runner import Runner
+from blora_core.jobs.tasks import Draw, Learn, Shot
+from blora_core.store.card import Card
+from blora_core.store.config import Config
+from blora_core.store.intake import Intake
+from blora_core.store.library import Library
+from blora_core.values.adapter import Adapter, Origin
+from blora_core.values.model_spec import SDXL, find_base
+from blora_core.values.picture import training_size
+from blora_core.values.recipe import Recipe
+from blora_core.values.settings import Profile, Sampling, Training
 
 PICTURES = [bundled("assets") / "examples" / name for name in ("cat.jpg", "night-swirls.jpg")]
 STEP, PICTURE = "train_ms_per_step", "picture_s"

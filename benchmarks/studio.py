@@ -10,11 +10,11 @@ from pathlib import Path
 
 from gradio_client import Client, handle_file
 
-from blora_core.card import Card
+from blora_core.jobs.tasks import Shot
+from blora_core.store.card import Card
 from blora_core.studies.grid import Grid
 from blora_core.studio import Studio
-from blora_core.tasks import Shot
-from blora_core.value import digest
+from blora_core.values.value import digest
 
 from .breadth import photo
 from .processes import EXAMPLES, Server, timed, wait_for

@@ -1,6 +1,6 @@
 """B-LoRA Studio: one picture's content in another picture's style."""
 
-from .picture import read_picture
-from .value import InputError
+from .errors import InputError
+from .values.picture import read_picture
 
 __all__ = ["InputError", "read_picture"]

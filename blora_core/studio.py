@@ -9,18 +9,18 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
 
-from .base import Base
-from .blocks import STYLE
-from .card import Card
-from .config import Config
-from .intake import Intake
+from .errors import InputError
 from .jobs.queue import Jobs
-from .library import LOCAL, Library
-from .picture import Size
-from .recipe import Finish, Ingredient, Recipe, finish_size
-from .sharing import MB, Limits
-from .tasks import Draw, Lane, Learn, Pace, Score, Scores, Shot, State, Task
-from .value import InputError
+from .jobs.tasks import Draw, Lane, Learn, Pace, Score, Scores, Shot, State, Task
+from .store.card import Card
+from .store.config import Config
+from .store.intake import Intake
+from .store.library import LOCAL, Library
+from .store.sharing import MB, Limits
+from .values.blocks import STYLE
+from .values.model_spec import Base
+from .values.picture import Size
+from .values.recipe import Finish, Ingredient, Recipe, finish_size
 
 FINISH_SIDE, SAMPLE_SIDE = 1024, 256
 SHOTS_A_JOB = 8  # Few enough for people to take turns and for a grid to spread over several devices.

@@ -9,9 +9,9 @@ os.environ["OMP_NUM_THREADS"] = "1"
 
 import pytest
 
-from blora_core.base import find_base
-from blora_core.config import Config
 from blora_core.engine.load import load_model
+from blora_core.store.config import Config
+from blora_core.values.model_spec import find_base
 
 from .support import TINY
 

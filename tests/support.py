@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from blora_core.adapter import read_adapter
-from blora_core.base import find_base
-from blora_core.card import Card
 from blora_core.engine.sample import place, sample
-from blora_core.recipe import Recipe
-from blora_core.runner import Runner
-from blora_core.settings import Sampling
-from blora_core.tasks import Lane, Shot
-from blora_core.value import digest
+from blora_core.jobs.runner import Runner
+from blora_core.jobs.tasks import Lane, Shot
+from blora_core.store.card import Card
+from blora_core.values.adapter import read_adapter
+from blora_core.values.model_spec import find_base
+from blora_core.values.recipe import Recipe
+from blora_core.values.settings import Sampling
+from blora_core.values.value import digest
 
 ROOT = Path(__file__).parent.parent
 RECORDINGS = ROOT / "tests/data/recordings"

@@ -9,8 +9,8 @@ from safetensors.torch import load_file, save_file
 
 from benchmarks.processes import BLORA
 from blora_core import InputError
-from blora_core.adapter import read_adapter
 from blora_core.engine.sample import place
+from blora_core.values.adapter import read_adapter
 
 from .support import HOUSE, RECORDINGS, ROOT, error
 

@@ -6,10 +6,10 @@ import pytest
 import torch
 from PIL import Image
 
-from blora_core.checkpoint import Checkpoint
 from blora_core.engine.train import Trainer
-from blora_core.files import Writer
-from blora_core.settings import Training
+from blora_core.jobs.checkpoint import Checkpoint
+from blora_core.store.files import Writer
+from blora_core.values.settings import Training
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import sys
 import pytest
 from PIL import Image
 
-from blora_core.adapter import read_adapter
 from blora_core.cli import main
 from blora_core.engine.train import Trainer
-from blora_core.recipe import Recipe
+from blora_core.values.adapter import read_adapter
+from blora_core.values.recipe import Recipe
 
 from .support import BOAT, CAT, EMBER, HOUSE, NIGHT, RECORDINGS, RINGS, ROOT, TINY, pixel_gap
 

@@ -13,7 +13,7 @@ from blora_core.engine.devices import GIB, Plan, plan_for
 from blora_core.engine.graphs import Graphs
 from blora_core.engine.model import Model
 from blora_core.engine.train import Trainer
-from blora_core.settings import Training
+from blora_core.values.settings import Training
 
 from .support import CAT, TINY, error, final_latents, tiny_recipe
 

@@ -11,8 +11,8 @@ from PIL import Image
 
 from blora_core import InputError, read_picture
 from blora_core.finish.painter import Drawing, Source, finish
-from blora_core.picture import Crop
-from blora_core.recipe import Recipe
+from blora_core.values.picture import Crop
+from blora_core.values.recipe import Recipe
 
 from .support import COFFEE, EMBER, ROOT, STARRY, TABBY, draw, pixel_gap
 

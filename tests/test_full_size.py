@@ -14,15 +14,15 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 from benchmarks.full_size import random_sdxl
-from blora_core.adapter import Adapter, Origin
-from blora_core.base import find_base
-from blora_core.card import Card
 from blora_core.engine.devices import GIB, find_device
 from blora_core.engine.load import load_model
 from blora_core.engine.sample import place, sample
 from blora_core.engine.train import Trainer
-from blora_core.recipe import Recipe
-from blora_core.settings import Sampling, Training
+from blora_core.store.card import Card
+from blora_core.values.adapter import Adapter, Origin
+from blora_core.values.model_spec import find_base
+from blora_core.values.recipe import Recipe
+from blora_core.values.settings import Sampling, Training
 
 from .checkpoint import single_file
 from .support import CAT, ROOT

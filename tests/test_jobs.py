@@ -10,11 +10,11 @@ import pytest
 
 from benchmarks.processes import wait_for
 from blora_core import InputError
-from blora_core.card import checkpoint_key
 from blora_core.cli import main
-from blora_core.runner import Runner
+from blora_core.jobs.runner import Runner
+from blora_core.jobs.tasks import Learn
+from blora_core.store.card import checkpoint_key
 from blora_core.studies.grid import Grid
-from blora_core.tasks import Learn
 
 from .support import BOAT, CAT, NIGHT, TEAPOT, finish, learn, pixel_gap, steps_done, weights_of
 

@@ -5,12 +5,12 @@ import pytest
 from PIL import Image
 
 from blora_core import InputError
-from blora_core.adapter import read_adapter
-from blora_core.base import find_base
-from blora_core.picture import CENTRE
+from blora_core.jobs.tasks import Shot
 from blora_core.studies.blind import picks
 from blora_core.studies.study import recent_studies
-from blora_core.tasks import Shot
+from blora_core.values.adapter import read_adapter
+from blora_core.values.model_spec import find_base
+from blora_core.values.picture import CENTRE
 
 from .support import BOAT, CAT, NIGHT, ROOT, TINY, pixel_gap, run_here, weights_of
 

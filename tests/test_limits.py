@@ -9,11 +9,11 @@ from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
 from blora_core import InputError
-from blora_core.adapter import read_adapter
-from blora_core.library import Library
-from blora_core.sharing import Limits, Sharing
+from blora_core.store.library import Library
+from blora_core.store.sharing import Limits, Sharing
 from blora_core.studies.grid import Grid
-from ui.links import Links
+from blora_core.values.adapter import read_adapter
+from ui.runtime.links import Links
 
 from .support import BOAT, CAT, EMBER, HOUSE, NIGHT, learn
 

@@ -19,11 +19,11 @@ from safetensors.torch import load_file, save_file
 from benchmarks.processes import BLORA, Server, wait_for
 from benchmarks.visitor import Visitor
 from blora_core import InputError
-from blora_core.adapter import read_adapter
-from blora_core.base import SDXL, find_base
 from blora_core.cli import main
 from blora_core.engine.devices import GIB, default_model
 from blora_core.engine.load import FP16_VAE, load_model
+from blora_core.values.adapter import read_adapter
+from blora_core.values.model_spec import SDXL, find_base
 
 from .browsing import click, open_tab
 from .checkpoint import single_file
@@ -116,7 +116,7 @@ def test_a_folder_of_16_bit_files_loads_with_its_vae_encoding_in_float32(tiny, t
 def test_sdxl_downloads_in_16_bits_with_both_vaes(hub, tmp_path):
     hub |= {SDXL: as_fp16_variant(tmp_path / "sdxl"), FP16_VAE: TINY / "vae"}
     code = f"""
-import torch; from blora_core.base import find_base; from blora_core.engine.load import load_model
+import torch; from blora_core.values.model_spec import find_base; from blora_core.engine.load import load_model
 model = load_model(find_base({SDXL!r}), "cpu", dtype=torch.float16)
 weights = model.vae.encoder.quant_conv.weight
 assert (model.dtype, model.vae.decoder.dtype, weights.dtype) == (torch.float16, torch.float16, torch.float32)

@@ -10,9 +10,9 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from benchmarks.processes import Server, wait_for
-from blora_core.adapter import read_adapter
-from blora_core.recipe import Recipe
-from blora_core.tasks import Shot
+from blora_core.jobs.tasks import Shot
+from blora_core.values.adapter import read_adapter
+from blora_core.values.recipe import Recipe
 
 from .browsing import add, click, create, download, open_tab, result_of
 from .support import BOAT, CAT, COFFEE, EMBER, HOUSE, NIGHT, ROOT, SCREAM, TABBY, TEAPOT, pixel_gap

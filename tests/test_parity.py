@@ -8,11 +8,11 @@ import torch
 from safetensors.torch import load_file
 
 from blora_core import read_picture
-from blora_core.adapter import read_adapter
 from blora_core.engine.sample import sample
 from blora_core.engine.train import Draw, Trainer
-from blora_core.picture import Crop, framed
-from blora_core.settings import Sampling, Training
+from blora_core.values.adapter import read_adapter
+from blora_core.values.picture import Crop, framed
+from blora_core.values.settings import Sampling, Training
 
 from .support import RECORDINGS, error, house, pixel_gap, recorded_factors, rings, tiny_recipe
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageCms
 
 from blora_core import InputError, read_picture
-from blora_core.picture import CENTRE, Crop, encoded, framed, training_size
+from blora_core.values.picture import CENTRE, Crop, encoded, framed, training_size
 
 from .support import CAT, ROOT
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.processes import BLORA, Process, free_port, wait_for
-from blora_core.card import checkpoint_key
+from blora_core.store.card import checkpoint_key
 
 from .support import CAT, finish, learn, steps_done, weights_of
 

@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from blora_core.adapter import Adapter, Origin, Pair, read_adapter
-from blora_core.blocks import Block, block_of
 from blora_core.engine.patch import merged
 from blora_core.engine.sample import mix
-from blora_core.recipe import Recipe
-from blora_core.settings import Sampling, Training
+from blora_core.values.adapter import Adapter, Origin, Pair, read_adapter
+from blora_core.values.blocks import Block, block_of
+from blora_core.values.recipe import Recipe
+from blora_core.values.settings import Sampling, Training
 
 from .support import house, recorded_factors, rings, tiny_recipe
 

@@ -1,7 +1,7 @@
 import pytest
 
-from blora_core.blocks import Block
-from blora_core.prompts import compose
+from blora_core.values.blocks import Block
+from blora_core.values.prompts import compose
 
 from .support import house, tiny_recipe
 

@@ -8,11 +8,11 @@ import torch
 from PIL import Image
 
 from blora_core import InputError
-from blora_core.base import find_base
 from blora_core.engine.devices import find_device
-from blora_core.runner import Runner
-from blora_core.settings import Sampling, Training
-from blora_core.tasks import Draw, Learn, Shot
+from blora_core.jobs.runner import Runner
+from blora_core.jobs.tasks import Draw, Learn, Shot
+from blora_core.values.model_spec import find_base
+from blora_core.values.settings import Sampling, Training
 
 from .support import CAT, TINY
 

@@ -3,11 +3,11 @@ import torch
 from diffusers import StableDiffusionXLPipeline
 
 from blora_core import InputError
-from blora_core.adapter import read_adapter
-from blora_core.blocks import Block
 from blora_core.engine.patch import merged
 from blora_core.engine.sample import mix, sample
-from blora_core.settings import Sampling
+from blora_core.values.adapter import read_adapter
+from blora_core.values.blocks import Block
+from blora_core.values.settings import Sampling
 
 from .support import HOUSE, RINGS, TINY, error, final_latents, house, recorded_factors, rings, tiny_recipe
 

@@ -13,9 +13,9 @@ from playwright.sync_api import expect
 
 from benchmarks.processes import Server, wait_for
 from benchmarks.visitor import Visitor, links_in
-from blora_core.recipe import Recipe
-from blora_core.sharing import Sharing
+from blora_core.store.sharing import Sharing
 from blora_core.studies.study import recent_studies
+from blora_core.values.recipe import Recipe
 
 from .browsing import add, click, create
 from .support import BOAT, CAT, NIGHT, ROOT, learn

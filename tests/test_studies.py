@@ -8,13 +8,13 @@ from PIL import Image
 
 from blora_core import InputError
 from blora_core.engine.score import Scorer
-from blora_core.settings import Profile
+from blora_core.jobs.tasks import Learn, Shot
 from blora_core.studies import lab
 from blora_core.studies.blind import wilson_interval
 from blora_core.studies.grid import Grid
 from blora_core.studies.report import cells_zip
 from blora_core.studies.sheet import sheet_png
-from blora_core.tasks import Learn, Shot
+from blora_core.values.settings import Profile
 
 from .support import BOAT, CAT, EMBER, FOREST, NIGHT, TEAPOT, pixel_gap, run_here
 

@@ -10,12 +10,12 @@ from typing import Any
 import gradio as gr
 from starlette.concurrency import iterate_in_threadpool, run_in_threadpool
 
-from blora_core.card import adapter_key
+from blora_core.errors import InputError
+from blora_core.jobs.tasks import Shot
+from blora_core.store.card import adapter_key
 from blora_core.studio import Studio
-from blora_core.tasks import Shot
-from blora_core.value import InputError
 
-from .visit import Site
+from .runtime.event import Site
 
 
 def build_api(site: Site) -> None:

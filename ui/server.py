@@ -14,22 +14,22 @@ from gradio import route_utils
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from blora_core.base import Base
-from blora_core.config import Config
-from blora_core.files import bundled
+from blora_core.errors import InputError
+from blora_core.installation import bundled
 from blora_core.jobs.queue import Jobs
-from blora_core.sharing import MB, Sharing, is_loopback
-from blora_core.value import InputError
+from blora_core.store.config import Config
+from blora_core.store.sharing import MB, Sharing, is_loopback
+from blora_core.values.model_spec import Base
 
 from .api import build_api
-from .compare import Compare
-from .create import Create
-from .frame import Frame
-from .lab import Lab
-from .library import LibraryTab
-from .links import Links
-from .theme import THEME
-from .visit import Site
+from .runtime.event import Site
+from .runtime.links import Links
+from .runtime.theme import THEME
+from .runtime.wiring import Frame
+from .tabs.compare import Compare
+from .tabs.create import Create
+from .tabs.lab import Lab
+from .tabs.library import LibraryTab
 
 UNCLAIMED_SECONDS = 900
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from ..value import InputError, one_line
+from ..errors import InputError, one_line
 from .arguments import build_parser
 
 

@@ -5,12 +5,12 @@ import os
 from pathlib import Path
 from typing import NoReturn, get_args
 
-from ..blocks import Block
-from ..layouts import Layout
-from ..picture import parse_size
-from ..recipe import KEEP_COLOURS
-from ..settings import Sampler
-from ..value import InputError
+from ..errors import InputError
+from ..values.blocks import Block
+from ..values.layouts import Layout
+from ..values.picture import parse_size
+from ..values.recipe import KEEP_COLOURS
+from ..values.settings import Sampler
 
 _SOURCE = "a picture, which is learned once and cached, or an adapter file"
 _FINISH = "The mini model chooses the colours, and a classic painter adds the detail."

@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from ..adapter import read_adapter
-from ..files import write_atomically
+from ..store.files import write_atomically
+from ..values.adapter import read_adapter
 
 
 def convert(options: Namespace) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from tqdm import tqdm
 
+from ..jobs.tasks import Progress, Task
 from ..studio import Studio
-from ..tasks import Progress, Task
 
 _VERBS = {"adapters": "Learning", "results": "Drawing", "cells": "Drawing", "scores": "Scoring"}
 
@@ -39,7 +39,7 @@ def _run(studio: Studio, tasks: Sequence[Task], device: str | None) -> Iterator[
 
 def _run_here(studio: Studio, tasks: Sequence[Task], device: str | None) -> Iterator[Progress]:
     from ..engine.devices import find_device  # noqa: PLC0415  These take seconds to import.
-    from ..runner import Runner  # noqa: PLC0415
+    from ..jobs.runner import Runner  # noqa: PLC0415
 
     runner = Runner(studio.config, studio.base, find_device(device))
     for task in tasks:

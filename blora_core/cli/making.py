@@ -6,21 +6,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..adapter import read_adapter
-from ..base import MINI, find_base
-from ..card import Card
-from ..config import Config
-from ..files import write_atomically
+from ..errors import InputError
 from ..jobs.queue import Jobs
-from ..recipe import Recipe
-from ..settings import Sampling
+from ..jobs.tasks import Shot
+from ..store.card import Card
+from ..store.config import Config
+from ..store.files import write_atomically
 from ..studies import report
 from ..studies.grid import Grid
 from ..studies.sheet import sheet_png
 from ..studies.study import Study, check_cell_count
 from ..studio import Studio
-from ..tasks import Shot
-from ..value import InputError
+from ..values.adapter import read_adapter
+from ..values.model_spec import MINI, find_base
+from ..values.recipe import Recipe
+from ..values.settings import Sampling
 from .execution import execute
 
 

@@ -13,11 +13,11 @@ from contextlib import ExitStack, suppress
 
 import psutil
 
-from ..base import Base, find_base
-from ..config import Config
-from ..files import import_ui
-from ..sharing import Sharing
-from ..value import InputError
+from ..errors import InputError
+from ..installation import import_ui
+from ..store.config import Config
+from ..store.sharing import Sharing
+from ..values.model_spec import Base, find_base
 
 PYTHON = (sys.executable, "-P")  # Without the working folder, where a `torch.py` would be imported.
 log = logging.getLogger(__name__)

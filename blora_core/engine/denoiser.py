@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..blocks import Block, block_of
+from ..values.blocks import Block, block_of
 from .patch import answered
 
 

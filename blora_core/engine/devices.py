@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import psutil
 import torch
 
-from ..base import MINI, SDXL
-from ..value import InputError
+from ..errors import InputError
+from ..values.model_spec import MINI, SDXL
 
 GIB = 2**30
 # The free GiB that it takes to keep everything on the card, to record graphs, and to keep all activations.

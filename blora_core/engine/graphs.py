@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..value import one_line
+from ..errors import one_line
 from .denoiser import Conditioning
 
 Pass = Callable[..., tuple[Tensor, ...]]

@@ -10,8 +10,8 @@ import transformers
 from huggingface_hub.utils.tqdm import enable_progress_bars
 from safetensors import safe_open
 
-from ..base import SDXL, SDXL_TEXT_WIDTH, Base
-from ..value import InputError, failing_as
+from ..errors import InputError, failing_as
+from ..values.model_spec import SDXL, SDXL_TEXT_WIDTH, Base
 from .devices import choose_plan
 from .model import Model
 

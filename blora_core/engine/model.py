@@ -8,9 +8,9 @@ from accelerate import cpu_offload
 from diffusers import DDPMScheduler
 from torch import Tensor, nn
 
-from ..blocks import block_of
-from ..picture import Size
-from ..value import InputError
+from ..errors import InputError
+from ..values.blocks import block_of
+from ..values.picture import Size
 from .autoencoder import Autoencoder
 from .denoiser import Denoiser
 from .devices import Plan

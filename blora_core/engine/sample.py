@@ -9,10 +9,10 @@ import torch
 from diffusers import DDIMScheduler, DPMSolverMultistepScheduler, EulerDiscreteScheduler
 from torch import Tensor, nn
 
-from ..adapter import Adapter
-from ..blocks import Block, block_of
-from ..recipe import Recipe
-from ..value import InputError
+from ..errors import InputError
+from ..values.adapter import Adapter
+from ..values.blocks import Block, block_of
+from ..values.recipe import Recipe
 from .denoiser import Conditioning, Denoiser
 from .model import Encoded, Model
 from .patch import Term, merged

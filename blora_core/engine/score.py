@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..value import failing_as
+from ..errors import failing_as
 
 
 @cache

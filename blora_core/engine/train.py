@@ -10,10 +10,10 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..adapter import Pair
-from ..blocks import Block, block_of
-from ..settings import Training
-from ..value import InputError
+from ..errors import InputError
+from ..values.adapter import Pair
+from ..values.blocks import Block, block_of
+from ..values.settings import Training
 from .denoiser import Conditioning
 from .model import Model
 from .patch import adapted

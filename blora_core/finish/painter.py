@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..picture import Crop, Size, scaled, window
+from ..values.picture import Crop, Size, scaled, window
 from .filters import Pixels, blurred, combed, guided, resized, side_of, size_of, to_bytes, to_pixels
 from .marks import painted
 from .style import Style

@@ -7,11 +7,11 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSClient, EnqueueOptions, WorkflowStatus
 from filelock import FileLock
 
-from ..base import Base
-from ..config import Config
-from ..tasks import Lane, Learn, Progress, State, Task
-from ..value import failing_as
+from ..errors import failing_as
+from ..store.config import Config
+from ..values.model_spec import Base
 from .roster import Report, Roster
+from .tasks import Lane, Learn, Progress, State, Task
 
 APPLICATION = "blora"
 VERSION = "1"  # Pinned, so that jobs outlive an upgrade.

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from ..value import Value
+from ..values.value import Value
 
 SILENCE = timedelta(seconds=12)
 

@@ -17,16 +17,16 @@ from dbos import error as dbos_error
 from filelock import BaseFileLock, FileLock, Timeout
 from huggingface_hub.constants import HF_HUB_CACHE
 
-from ..base import Base
-from ..config import Config
 from ..engine.devices import device_name
-from ..library import Library
-from ..runner import Runner
-from ..tasks import Lane, Task, parse_task
-from ..value import InputError, one_line
-from .device import Device
+from ..errors import InputError, one_line
+from ..store.config import Config
+from ..store.library import Library
+from ..values.model_spec import Base
 from .queue import APPLICATION, ASKED_FOR, VERSION, WORKFLOW, Jobs
 from .roster import Report
+from .runner import Runner
+from .tasks import Lane, Task, parse_task
+from .turns import Device
 
 REPORT_SECONDS = 0.25
 RECOVERIES = 4  # A job that takes its worker down with it more often than this ends as failed.

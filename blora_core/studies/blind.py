@@ -5,9 +5,10 @@ import random
 from statistics import NormalDist
 from typing import Literal
 
-from ..library import Library
+from ..errors import InputError
+from ..store.library import Library
 from ..studio import Studio
-from ..value import InputError, Stored
+from ..values.value import Stored
 from .grid import LABELS, Dimension, Grid
 from .study import Study, picks_key
 

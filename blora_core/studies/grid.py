@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any, Literal
 
-from ..card import Card
-from ..prompts import PRESETS, compose
-from ..recipe import Recipe
-from ..settings import Sampling
+from ..errors import InputError
+from ..store.card import Card
 from ..studio import Studio
-from ..value import InputError, Value
+from ..values.prompts import PRESETS, compose
+from ..values.recipe import Recipe
+from ..values.settings import Sampling
+from ..values.value import Value
 from .study import Heading, Study, check_cell_count
 
 Dimension = Literal["content", "style", "alpha", "keep_colours", "seed", "prompt", "preset"]

@@ -6,10 +6,10 @@ They are about the model, so their pictures have no finish.
 from collections.abc import Collection
 from functools import partial
 
-from ..blocks import Block
-from ..card import Card
+from ..errors import InputError
+from ..store.card import Card
 from ..studio import Studio
-from ..value import InputError
+from ..values.blocks import Block
 from .study import Heading, Study
 
 PROBE_SEEDS = (0, 1)

@@ -7,9 +7,9 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..library import Library
+from ..jobs.tasks import Scores
+from ..store.library import Library
 from ..studio import Studio
-from ..tasks import Scores
 from .study import Study
 
 ROLES = ("content", "style")

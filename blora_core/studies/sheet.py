@@ -8,10 +8,10 @@ from functools import cache
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from ..files import bundled
-from ..library import THUMBNAIL, Library
-from ..picture import encoded, read_picture
-from ..value import InputError
+from ..errors import InputError
+from ..installation import bundled
+from ..store.library import THUMBNAIL, Library
+from ..values.picture import encoded, read_picture
 from .study import Heading, Study
 
 GAP, LINE, LABEL_LINES = 8, 20, 3

@@ -7,12 +7,13 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
-from ..card import Card, adapter_key
-from ..library import Library
-from ..recipe import Recipe
+from ..errors import InputError
+from ..jobs.tasks import Lane, Learn, Shot, Task, duration
+from ..store.card import Card, adapter_key
+from ..store.library import Library
 from ..studio import Studio
-from ..tasks import Lane, Learn, Shot, Task, duration
-from ..value import InputError, Stored, Text, Value, digest
+from ..values.recipe import Recipe
+from ..values.value import Stored, Text, Value, digest
 
 MAX_CELLS = 400
 

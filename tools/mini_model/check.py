@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from blora_core.config import Config
-from blora_core.library import Library
-from blora_core.recipe import Recipe
+from blora_core.store.config import Config
+from blora_core.store.library import Library
+from blora_core.values.recipe import Recipe
 
 
 def split(result: Image.Image, content: Image.Image, style: Image.Image) -> tuple[float, bool]:

@@ -15,7 +15,7 @@ from diffusers import StableDiffusionXLPipeline, UNet2DConditionModel
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from blora_core.blocks import CONTENT, STYLE, Block
+from blora_core.values.blocks import CONTENT, STYLE, Block
 
 from .autoencoder import latent_colours
 from .optimise import optimise

@@ -1,0 +1,101 @@
+"""An adapter's entry in the library, which exists from the moment it is asked for."""
+
+import time
+from typing import Self
+
+from pydantic import Field
+
+from ..errors import InputError
+from ..values.adapter import Adapter, Origin
+from ..values.blocks import CONTENT, STYLE, Block
+from ..values.model_spec import Base
+from ..values.picture import Crop, View
+from ..values.recipe import Ingredient
+from ..values.settings import Training
+from ..values.value import Digest, Stored, Text
+
+SHARP = 384
+
+
+class Card(Stored):
+    id: Digest
+    name: Text
+    origin: Origin
+    blocks: tuple[Block, ...]
+    text_width: int | None
+    uploads: tuple[Digest, ...] = ()  # The files as they came, kept for cropping afresh.
+    crop: Crop = Crop()
+    squeezed: bool = False  # Whether the whole frame was squeezed into the learned size, instead of cut to it.
+    left_out: str = ""  # What an imported file held besides.
+    lab: bool = False  # Made for a study, and so not listed.
+    created: float = Field(default_factory=time.time)
+
+    @classmethod
+    def of(cls, adapter: Adapter, card_id: str, name: str) -> Self:
+        facts = {fact: getattr(adapter, fact) for fact in ("origin", "blocks", "text_width", "left_out")}
+        return cls(id=card_id, name=name, **facts)
+
+    @property
+    def key(self) -> str:
+        return adapter_key(self.id)
+
+    @property
+    def picture_keys(self) -> list[str]:
+        return [f"pictures/{picture}.png" for picture in self.origin.pictures]
+
+    @property
+    def views(self) -> tuple[View, ...]:
+        shape = None if self.squeezed else self.origin.size
+        return tuple(View(upload=upload, crop=self.crop, shape=shape) for upload in self.uploads)
+
+    @property
+    def upload_keys(self) -> list[str]:
+        return [view.key for view in self.views]
+
+    @property
+    def cover_keys(self) -> list[str]:
+        """The pictures to show. Learned pixels that are too few to look at give way to views of the uploads."""
+        if self.uploads and self.origin.size and max(self.origin.size) < SHARP:
+            return [f"views/{self.id}-{number}" for number in range(len(self.uploads))]
+        return self.picture_keys if self.learned_here else []
+
+    @property
+    def learned_here(self) -> bool:
+        """False for an import, which cannot be trained again."""
+        return bool(self.origin.model and self.origin.training) and self.id == self.origin.id
+
+    def trained_with(self, training: Training) -> Self:
+        """The card of the same pictures under other settings."""
+        if not self.learned_here:
+            raise InputError(f"{self.name} was imported without its picture, so it cannot be learned again.")
+        origin = self.origin.but(training=training)
+        return self.but(id=origin.id, origin=origin, blocks=training.blocks, created=time.time())
+
+    def fits(self, base: Base) -> bool:
+        return self.text_width in (None, base.text_width)
+
+    def check_fit(self, base: Base) -> None:
+        if not self.fits(base):
+            raise InputError(f"{self.name} was made for another architecture than the model {base.model.name}.")
+
+    def made_for(self, base: Base) -> bool:
+        return self.origin.model.id == base.model.id if self.origin.model else self.fits(base)
+
+    def as_content(self, weight: float = 1.0) -> Ingredient:
+        return self._ingredient(tuple(block for block in self.blocks if block != STYLE) or (CONTENT,), weight)
+
+    def as_style(self, weight: float = 1.0) -> Ingredient:
+        return self._ingredient((STYLE,), weight)
+
+    def _ingredient(self, blocks: tuple[Block, ...], weight: float) -> Ingredient:
+        if missing := set(blocks) - set(self.blocks):
+            raise InputError(f"{self.name} has no weights for block {missing.pop()}, so it cannot fill this role.")
+        return Ingredient(adapter=self.id, name=self.name, trigger=self.origin.trigger, blocks=blocks, weight=weight)
+
+
+def adapter_key(card_id: str) -> str:
+    return f"adapters/{card_id}.safetensors"
+
+
+def checkpoint_key(card_id: str) -> str:
+    return f"checkpoints/{card_id}.safetensors"

@@ -1,0 +1,141 @@
+"""How pictures and adapter files become cards in a library."""
+
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from PIL import Image
+
+from ..errors import InputError
+from ..values.adapter import TRIGGER_PLACE, Adapter, Origin, read_adapter
+from ..values.model_spec import Base
+from ..values.picture import Crop, framed, noted_png, read_picture, training_size
+from ..values.settings import MAX_PICTURES, Training
+from ..values.value import Stored, digest
+from .card import Card
+from .hub import download_adapter
+from .library import Library
+from .sharing import MB, Limits
+
+NAME_LENGTH = 80
+
+
+@dataclass(frozen=True)
+class Intake:
+    base: Base
+    library: Library
+    limits: Limits | None = None
+    added: list[Card] = field(default_factory=list)  # The cards of pictures that were new to the library.
+
+    def files(self, paths: Sequence[Path], training: Training | None = None, trigger: str | None = None) -> Card:
+        """The card for what someone wants to draw with: pictures of one subject, or one adapter file."""
+        kind = paths[0].suffix.lower() if len(paths) == 1 else ""
+        if kind in (".ckpt", ".pt", ".pth", ".bin", ".pkl"):
+            raise InputError(f"{paths[0].name} is a pickle, which can run code. Only .safetensors adapters are read.")
+        if kind == ".safetensors":
+            return self.adapter(read_adapter(paths[0]), paths[0].stem, trigger, must_fit=True)
+        if trigger:
+            raise InputError("A picture gets its own trigger. Give one only for an adapter file.")
+        return self.pictures(paths, training or self.base.profile.training)
+
+    def pictures(self, paths: Sequence[Path], training: Training, crop: Crop = Crop(), name: str = "") -> Card:
+        """The card for learning these pictures of one subject. Asked again, it is the same card."""
+        if not 1 <= len(paths) <= MAX_PICTURES:
+            raise InputError(f"A subject is learned from 1 to {MAX_PICTURES} pictures, not {len(paths)}.")
+        self.check_training(training)
+        new_files = [path for path in paths if path.is_file() and self.library.root not in path.parents]
+        self._check_room(*(path.stat().st_size for path in new_files))
+        with ThreadPoolExecutor(3) as threads:  # Pillow decodes without the GIL; more threads would cost gigabytes.
+            frames = list(threads.map(lambda path: self._frame(read_picture(path), crop), paths))
+        by_id = {digest(str(frame.size), frame.tobytes()): frame for frame in frames}
+        ids = tuple(sorted(by_id))  # The order of the files must not make a new adapter.
+        trigger = _trigger(training.prompt, ids)
+        origin = Origin(
+            trigger=trigger, model=self.base.model, training=training, pictures=ids, size=by_id[ids[0]].size
+        )
+        known = self.library.find_card(origin.id)
+        card = Card(
+            id=origin.id,
+            name=known.name if known and not known.lab else clean_name(name or paths[0].stem),
+            origin=origin,
+            blocks=training.blocks,
+            text_width=self.base.text_width,
+            uploads=tuple(map(self._keep_upload, paths)),
+            crop=crop,
+            squeezed=self.base.profile.finish,
+        )
+        for key, picture in zip(card.picture_keys, ids, strict=True):
+            if not self.library.has(key):
+                self.library.write(key, noted_png(by_id[picture], "blora-picture", Stored().model_dump_json()))
+        if not known:
+            self.added.append(card)
+        return self.library.save_card(card)
+
+    def again(self, card: Card, training: Training, crop: Crop) -> Card:
+        """The card for the same uploads with another crop, other settings or today's model."""
+        if not card.uploads:
+            raise InputError(f"{card.name} came without its original picture, so it cannot be learned again.")
+        return self.pictures([self.library.path(key) for key in card.upload_keys], training, crop, card.name)
+
+    def adapter(self, adapter: Adapter, name: str, trigger: str | None = None, *, must_fit: bool = False) -> Card:
+        adapter = replace(adapter, origin=adapter.origin.overridden(trigger=(trigger or "").strip() or None))
+        if self.limits:
+            self.limits.check(rank=adapter.rank)
+        if twin := self._twin(adapter):
+            return twin
+        # Known by its weights: what a file says of its own origin must not fill the cache of learned pictures.
+        card = Card.of(adapter, digest(adapter.fingerprint, adapter.origin.trigger), clean_name(name))
+        if must_fit:
+            card.check_fit(self.base)
+        if not self.library.has(card.key):
+            data = adapter.to_bytes()
+            self._check_room(len(data))
+            self.library.write(card.key, data)
+            return self.library.save_card(card)
+        return self.library.card(card.id)
+
+    def download(self, reference: str) -> Adapter:
+        # Visitors must not reach the operator's private files.
+        return download_adapter(reference, self._check_room, anonymously=bool(self.limits))
+
+    def check_training(self, training: Training) -> None:
+        if self.limits:
+            self.limits.check(steps=training.steps, rank=training.rank)
+
+    def _check_room(self, *sizes: int) -> None:
+        if self.limits:
+            self.limits.check(upload_mb=max(sizes, default=0) / MB, disk_mb=(self.library.size() + sum(sizes)) / MB)
+
+    def _frame(self, picture: Image.Image, crop: Crop) -> Image.Image:
+        profile = self.base.profile
+        size = training_size((1, 1) if profile.square_only else picture.size, profile.side)
+        return framed(picture, size, crop, squeeze=profile.finish)  # A finish gives the frame its aspect back.
+
+    def _keep_upload(self, path: Path) -> str:
+        upload = digest(data := path.read_bytes())
+        if not self.library.has(key := f"uploads/{upload}"):
+            self.library.write(key, data)
+        return upload
+
+    def _twin(self, adapter: Adapter) -> Card | None:
+        """The card that this file was exported from, if it is unchanged."""
+        origin = adapter.origin
+        card = self.library.find_card(origin.id) if origin.model and origin.training else None
+        if card and card.origin == origin and self.library.has(card.key):
+            return card if read_adapter(self.library.path(card.key)).fingerprint == adapter.fingerprint else None
+        return None
+
+
+def _trigger(prompt: str, pictures: Sequence[str]) -> str:
+    """From the pixels, unless the training prompt has no place for one and so names the subject itself."""
+    if TRIGGER_PLACE.search(prompt):
+        return f"[v{int(digest(*pictures), 16) % 1000}]"
+    own = re.search(r"\[.+?\]", prompt)
+    return own[0] if own else re.sub(r"(?i)^an? ", "", prompt.strip())
+
+
+def clean_name(name: str) -> str:
+    """One line of valid Unicode: a file's name may hold neither."""
+    return " ".join(name.encode(errors="replace").decode().split())[:NAME_LENGTH] or "Untitled"

@@ -1,0 +1,176 @@
+"""One person's files. A key such as `results/….png` names each, and is all that jobs and pages ever hold."""
+
+import logging
+import math
+import os
+import re
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeVar
+
+from filelock import FileLock
+from PIL import Image
+
+from ..errors import InputError
+from ..jobs.tasks import Learn, Task
+from ..values.adapter import read_adapter
+from ..values.picture import Size, View, encoded, picture_size, read_picture, window
+from ..values.recipe import Recipe
+from ..values.value import Stored, digest
+from .card import Card, adapter_key, checkpoint_key
+from .config import Config
+from .files import write_atomically
+
+LOCAL = "local"  # The owner of the one library in local mode.
+THUMBNAIL, LARGE = 384, 1280
+_KEY = re.compile(r"[a-z]+/[0-9a-z-]+(\.[a-z]+)?")
+_Stored = TypeVar("_Stored", bound=Stored)
+log = logging.getLogger(__name__)
+
+
+class Library:
+    def __init__(self, config: Config, owner: str = LOCAL) -> None:
+        self.owner = owner
+        self.root = config.home / "libraries" / owner
+        self.scratch = config.state / "libraries" / owner
+
+    def path(self, key: str) -> Path:
+        if not _KEY.fullmatch(key):
+            raise InputError("That is not in your library.")
+        return self.root / key
+
+    def has(self, key: str) -> bool:
+        return self.path(key).exists()
+
+    def keys(self, folder: str) -> list[str]:
+        try:
+            return [key for name in os.listdir(self.root / folder) if _KEY.fullmatch(key := f"{folder}/{name}")]
+        except FileNotFoundError:
+            return []
+
+    def write(self, key: str, data: bytes) -> None:
+        write_atomically(self.path(key), data)
+
+    def save(self, key: str, value: Stored) -> None:
+        self.write(key, value.model_dump_json().encode())
+
+    def load(self, key: str, kind: type[_Stored]) -> _Stored | None:
+        """None for a file that is missing or damaged, so that it never hides the rest."""
+        try:
+            return kind.parse(self.path(key).read_bytes())
+        except (FileNotFoundError, InputError):
+            return None
+
+    def remove(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.path(key).unlink(missing_ok=True)
+            for side in (THUMBNAIL, LARGE):
+                self._thumbnail_path(key, side).unlink(missing_ok=True)
+
+    def lock(self, task: Task) -> AbstractContextManager[object]:
+        """Keeps a command and a worker, or two commands, from learning the same adapter at once."""
+        return FileLock(self.scratch / "locks" / task.card.id) if isinstance(task, Learn) else nullcontext()
+
+    def size(self) -> int:
+        total = 0
+        for folder, _, names in os.walk(self.root):
+            for name in names:
+                with suppress(FileNotFoundError):
+                    total += os.stat(f"{folder}/{name}").st_size
+        return total
+
+    def card(self, card_id: str) -> Card:
+        if card := self.find_card(card_id):
+            return card
+        raise InputError("That picture is no longer in your library.")
+
+    def find_card(self, card_id: str) -> Card | None:
+        if not _KEY.fullmatch(key := _card_key(card_id)):
+            return None
+        path = f"{self.root}/{key}"
+        try:
+            status = os.stat(path)
+            return _read_card(path, status.st_mtime_ns, status.st_ino)
+        except (OSError, InputError):
+            return self._recovered_card(card_id)
+
+    def cards(self) -> list[Card]:
+        """Newest first, including those that are still to be learned."""
+        ids = {key.partition("/")[2].partition(".")[0] for key in self.keys("cards") + self.keys("adapters")}
+        return sorted(filter(None, map(self.find_card, ids)), key=lambda card: -card.created)
+
+    def save_card(self, card: Card) -> Card:
+        self.save(_card_key(card.id), card)
+        return card
+
+    def remove_cards(self, cards: Iterable[Card]) -> None:
+        """Delete adapters, and the pictures that no other adapter was made from."""
+        pictures = set()
+        for card in cards:
+            self.remove([card.key, checkpoint_key(card.id), _card_key(card.id)])
+            pictures |= {*card.picture_keys, *card.upload_keys, *card.cover_keys}
+        self.remove(pictures - {key for other in self.cards() for key in other.picture_keys + other.upload_keys})
+
+    def history(self) -> list[str]:
+        """The keys of all results, newest first."""
+        return sorted(self.keys("results"), reverse=True)
+
+    def recipe(self, key: str) -> Recipe:
+        return Recipe.from_png(self.path(key))
+
+    def picture(self, key: str, least_side: int | None = None) -> Image.Image:
+        """A key in `views/` names no file, but a card and one of its views."""
+        if not key.startswith("views/"):
+            return read_picture(self.path(key), least_side)
+        card = self.card(key.removeprefix("views/").partition("-")[0])
+        if key not in card.cover_keys:
+            raise InputError("That picture is no longer in your library.")
+        return self.view(card.views[card.cover_keys.index(key)], least_side)
+
+    def view(self, view: View, least_side: int | None = None) -> Image.Image:
+        picture = read_picture(self.path(view.key), least_side and math.ceil(least_side * view.crop.zoom))
+        left, top, right, bottom = window(picture.size, view.shape or picture.size, view.crop)
+        return picture.crop((int(left), int(top), math.ceil(right), math.ceil(bottom)))
+
+    def shape(self, view: View) -> Size:
+        return view.shape or _upload_size(self.path(view.key))
+
+    def thumbnail(self, key: str, side: int = THUMBNAIL) -> Path:
+        if not (path := self._thumbnail_path(key, side)).exists():
+            picture = self.picture(key, side)
+            picture.thumbnail((side, side))
+            write_atomically(path, encoded(picture, "JPEG"))
+        return path
+
+    def _thumbnail_path(self, key: str, side: int) -> Path:
+        return self.scratch / "thumbnails" / f"{digest(key)}-{side}.jpg"
+
+    def _recovered_card(self, card_id: str) -> Card | None:
+        """An adapter describes itself, so losing its card loses only the name and the crop."""
+        if not self.has(key := adapter_key(card_id)):
+            return None
+        try:
+            return _card_from_adapter(self.path(key), self.path(key).stat().st_mtime)
+        except InputError as error:
+            log.warning("Skipped a damaged adapter. %s", error)
+            return None
+
+
+_upload_size = lru_cache(maxsize=1000)(picture_size)  # An upload is named by its hash, so it never changes.
+
+
+def _card_key(card_id: str) -> str:
+    return f"cards/{card_id}.json"
+
+
+@lru_cache(maxsize=20_000)
+def _read_card(path: str, *_version: int) -> Card:
+    return Card.parse(Path(path).read_bytes())
+
+
+@lru_cache(maxsize=20_000)
+def _card_from_adapter(path: Path, modified: float) -> Card:
+    adapter = read_adapter(path)
+    return Card.of(adapter, path.stem, f"Recovered {adapter.origin.trigger}").but(created=modified)

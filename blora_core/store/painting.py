@@ -1,0 +1,53 @@
+"""Gives the finish the pictures that it needs from a library."""
+
+import threading
+from functools import lru_cache
+from pathlib import Path
+
+from PIL import Image
+
+from ..errors import InputError
+from ..finish.painter import CANVAS_SIDES, Drawing, Source, finish, sketch
+from ..values.picture import View, encoded, read_picture
+from ..values.recipe import Recipe, finish_size
+from .library import LARGE, Library
+
+SKETCH_SIDE = 512
+_sketching = threading.Lock()  # Sketches are made by the server itself, which must stay free to answer.
+
+
+def finished(library: Library, recipe: Recipe, drawing: Drawing) -> Image.Image:
+    """Of a content with several pictures the first is painted, and of a style all lend their marks."""
+    assert recipe.finish
+    size, pictures = recipe.finish.size, recipe.finish.pictures
+    content, styles = None, []
+    if recipe.content and (views := pictures.get(recipe.content.adapter)):
+        content = Source(library.view(views[0], min(size)), recipe.content.weight)
+    for style in recipe.styles:
+        views = pictures.get(style.adapter, ()) if style.weight else ()
+        styles += [Source(_style_picture(library, view, size), style.weight / len(views)) for view in views]
+    return finish(
+        drawing, content, styles, size, brush=recipe.finish.brush, keep_colours=recipe.keep_colours, seed=recipe.seed
+    )
+
+
+def sketch_jpeg(library: Library, content_id: str, style_id: str) -> bytes:
+    """A first impression of two cards, which need not be learned yet."""
+    content, style = (library.card(card_id).cover_keys for card_id in (content_id, style_id))
+    if not (content and style):
+        raise InputError("A sketch takes two pictures.")
+    with _sketching:
+        return _sketch(library.thumbnail(content[0], LARGE), library.thumbnail(style[0], LARGE))
+
+
+@lru_cache(maxsize=64)
+def _sketch(content_path: Path, style_path: Path) -> bytes:
+    content = read_picture(content_path)
+    return encoded(sketch(content, read_picture(style_path), finish_size(content.size, SKETCH_SIDE)), "JPEG")
+
+
+def _style_picture(library: Library, view: View, size: tuple[int, int]) -> Image.Image:
+    """No larger than the marks can use, since a moodboard's are all held at once."""
+    side = min(max(min(size), 512), CANVAS_SIDES[1])
+    picture = library.view(view, side)
+    return picture.reduce(max(1, min(picture.size) // side))

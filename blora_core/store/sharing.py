@@ -1,0 +1,104 @@
+"""Who owns what when several people use one server, and how much each may take."""
+
+import ipaddress
+import os
+import shutil
+import time
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from ..errors import InputError
+from ..values.value import Value, digest
+from .config import Config
+from .library import LOCAL, Library
+
+MB = 2**20
+TOKEN_LENGTH = 16
+_SEEN = "desk/seen"
+
+
+class Limits(Value):
+    """For each person on a shared server. `BLORA_MAX_<NAME>` sets one."""
+
+    upload_mb: Annotated[PositiveInt, Field(description="an upload of {} MB")] = 250
+    steps: Annotated[PositiveInt, Field(description="{} training steps")] = 2000
+    sampling_steps: Annotated[PositiveInt, Field(description="{} drawing steps")] = 100
+    megapixels: Annotated[PositiveInt, Field(description="{} megapixels a picture")] = 25
+    rank: Annotated[PositiveInt, Field(description="rank {}")] = 128
+    jobs: Annotated[PositiveInt, Field(description="{} queued jobs a person")] = 12
+    disk_mb: Annotated[PositiveInt, Field(description="{} MB of disk a person")] = 10_000
+
+    def check(self, **amounts: float) -> None:
+        for name, amount in amounts.items():
+            if amount > (limit := getattr(self, name)):
+                what = (type(self).model_fields[name].description or "").format(limit)
+                raise InputError(f"This server's limit is {what} (BLORA_MAX_{name.upper()}); this needs {amount:.6g}.")
+
+
+class Sharing(Value):
+    mode: Annotated[Literal["local", "shared"], Field(title="BLORA_MODE")]
+    users: dict[str, str] = {}
+    limits: Limits | None = None
+    expiry_hours: Annotated[PositiveFloat | None, Field(title="BLORA_EXPIRE_HOURS")] = None
+    on_space: bool = False
+
+    @classmethod
+    def from_environment(cls, host: str) -> "Sharing":
+        users, on_space = _users(os.getenv("BLORA_USERS", "")), bool(os.getenv("SPACE_ID"))
+        mode = os.getenv("BLORA_MODE") or ("local" if is_loopback(host) and not (users or on_space) else "shared")
+        if mode == "local":
+            if users:
+                raise InputError("BLORA_USERS has no effect with BLORA_MODE=local. Unset one of them.")
+            return cls(mode="local")
+        limits = Limits().overridden(**{name: os.getenv(f"BLORA_MAX_{name.upper()}") for name in Limits.model_fields})
+        hours = os.getenv("BLORA_EXPIRE_HOURS") or (24 if on_space else None)
+        fields = {"mode": mode, "users": users, "limits": limits, "on_space": on_space}
+        return cls.model_validate(fields | {"expiry_hours": None if users else hours})
+
+    @property
+    def anonymous(self) -> bool:
+        return self.mode == "shared" and not self.users
+
+    def owner(self, username: str | None, token: object) -> str:
+        """The name of a caller's library. It gives away neither the account nor the token."""
+        if self.mode == "local":
+            return LOCAL
+        if self.users:
+            if username not in self.users:
+                raise InputError("Please log in.")
+            return f"user-{digest(username or '')}"
+        if not isinstance(token, str) or len(token) < TOKEN_LENGTH:
+            raise InputError(f"The visitor's token must be random text of at least {TOKEN_LENGTH} characters.")
+        return f"visitor-{digest(token)}"
+
+    def note_visit(self, library: Library) -> None:
+        if self.anonymous and _idle_seconds(library) > 60:
+            library.write(_SEEN, b"")
+
+    def expire(self, config: Config) -> None:
+        """Delete the libraries of anonymous visitors who have stayed away. No other library is looked at."""
+        for folder in (config.home / "libraries").glob("visitor-*") if self.expiry_hours else ():
+            library = Library(config, folder.name)
+            if _idle_seconds(library) > (self.expiry_hours or 0) * 3600 + 60:
+                for doomed in (library.root, library.scratch):
+                    shutil.rmtree(doomed, ignore_errors=True)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _idle_seconds(library: Library) -> float:
+    seen = library.path(_SEEN) if library.has(_SEEN) else library.root
+    return time.time() - seen.stat().st_mtime if seen.exists() else float("inf")
+
+
+def _users(setting: str) -> dict[str, str]:
+    accounts = [account.strip().partition(":") for account in setting.split(",") if account.strip()]
+    if not all(name and password for name, _, password in accounts):
+        raise InputError('BLORA_USERS must look like "name:password,name:password".')
+    return {name: password for name, _, password in accounts}

@@ -1,0 +1,150 @@
+"""An adapter's weights, and its safetensors file."""
+
+import json
+import math
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from pydantic import Field
+from safetensors import SafetensorError, safe_open
+
+from ..errors import InputError, one_line
+from .blocks import CONTENT, STYLE, Block, block_of
+from .layouts import Layout, Part, parse_key, spell_key
+from .model_spec import ModelName
+from .picture import Size
+from .settings import Training
+from .value import Digest, Stored, digest
+
+TRIGGER_PLACE = re.compile(r"\[[vcs]\]")  # In a training prompt.
+Matrix = NDArray[np.float32]
+Trigger = Annotated[str, Field(min_length=1, max_length=100)]
+
+
+class Pair(NamedTuple):
+    """A weight changes by `up @ down`."""
+
+    down: Matrix  # (rank, in)
+    up: Matrix  # (out, rank)
+
+
+class Origin(Stored):
+    """What made an adapter. A file from another tool has only the trigger."""
+
+    trigger: Trigger = "[v]"
+    model: ModelName | None = None
+    training: Training | None = None
+    pictures: tuple[Digest, ...] = ()
+    size: Size | None = None
+
+    @property
+    def id(self) -> str:
+        """The cache key: the same pixels, settings and base model give the same adapter."""
+        assert self.model
+        assert self.training
+        return digest(self.model.id, self.training.identity(), *self.pictures)
+
+    @property
+    def prompt(self) -> str:
+        return TRIGGER_PLACE.sub(lambda _: self.trigger, (self.training or Training()).prompt)
+
+
+@dataclass(frozen=True)
+class Adapter:
+    pairs: Mapping[str, Pair]  # By the name of the UNet's module.
+    origin: Origin
+    left_out: str = ""  # A sentence on what the file held besides.
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return tuple(block for block in Block if block in map(block_of, self.pairs))
+
+    @property
+    def rank(self) -> int:
+        return max(len(pair.down) for pair in self.pairs.values())
+
+    @property
+    def text_width(self) -> int | None:
+        """The width of the text states it reads, which tells architectures apart."""
+        return next((pair.down.shape[1] for name, pair in self.pairs.items() if name.endswith("attn2.to_k")), None)
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(*(digest(name, *(m.tobytes() for m in self.pairs[name])) for name in sorted(self.pairs)))
+
+    def to_bytes(self, layout: Layout = "diffusers") -> bytes:
+        tensors = {}
+        for module, (down, up) in self.pairs.items():
+            tensors[spell_key(module, "down", layout)] = np.ascontiguousarray(down)
+            tensors[spell_key(module, "up", layout)] = np.ascontiguousarray(up)
+            if layout == "kohya":
+                tensors[spell_key(module, "alpha", layout)] = np.array(len(down), np.float32)
+        return safetensors.numpy.save(tensors, {"format": "pt", "blora": self.origin.model_dump_json()})
+
+
+def read_adapter(path: Path) -> Adapter:
+    """Read a LoRA in any layout, with its scale folded in. Of another tool's file, W4 and W5 are kept."""
+    try:
+        with safe_open(path, framework="np") as file:
+            return _read(file)
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{path.name} cannot be opened: {one_line(error)}") from None
+    except (SafetensorError, ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"{path.name} is damaged or not a safetensors adapter: {one_line(error)}") from None
+
+
+def _read(file: Any) -> Adapter:
+    metadata, keys = file.metadata() or {}, file.keys()
+    if any("dora_scale" in key or "lora_magnitude" in key for key in keys):
+        raise InputError("it is a DoRA, whose blocks cannot be added together like a plain LoRA's.")
+    if any(file.get_slice(key).get_dtype() == "BF16" for key in keys):
+        import ml_dtypes  # noqa: F401, PLC0415  It teaches NumPy that type, and takes most of a second to import.
+    origin = Origin.parse(metadata["blora"]) if "blora" in metadata else Origin()
+    wanted = origin.training.blocks if origin.training else (CONTENT, STYLE)
+    modules: dict[str, dict[Part, Matrix]] = defaultdict(dict)
+    others = []
+    for key in keys:
+        if (found := parse_key(key)) and block_of(found[0]) in wanted:
+            modules[found[0]][found[1]] = file.get_tensor(key).astype(np.float32, copy=False)
+        else:
+            others.append(key)
+    if not modules:
+        raise InputError("it is not an adapter for SDXL's architecture: nothing in it matches block W4 or W5.")
+    peft = {k.removeprefix("unet."): v for k, v in json.loads(metadata.get("lora_adapter_metadata", "{}")).items()}
+    return Adapter({name: _pair(name, parts, peft) for name, parts in modules.items()}, origin, _describe(others))
+
+
+def _pair(module: str, parts: Mapping[Part, Matrix], peft: Mapping[str, Any]) -> Pair:
+    down, up = parts.get("down"), parts.get("up")
+    if down is None or up is None or down.ndim != 2 or up.shape[1:] != down.shape[:1] or not down.size:
+        raise InputError(f"it is damaged: {module} lacks a matching pair of matrices.")
+    scale = parts["alpha"].item() / len(down) if "alpha" in parts else _peft_scale(module, len(down), peft)
+    pair = Pair(down, up if scale == 1 else up * np.float32(scale))
+    if not all(np.isfinite(matrix).all() for matrix in pair):
+        raise InputError(f"it holds non-finite weights (NaN or infinity) in {module}.")
+    return pair
+
+
+def _peft_scale(module: str, rank: int, config: Mapping[str, Any]) -> float:
+    patterns = config.get("alpha_pattern") or {}
+    own = (alpha for name, alpha in patterns.items() if f".{module}".endswith("." + name.lstrip("^").replace("\\", "")))
+    alpha: float = next(own, config.get("lora_alpha", rank))
+    return alpha / (math.sqrt(rank) if config.get("use_rslora") else rank)
+
+
+def _describe(keys: list[str]) -> str:
+    def place(key: str) -> str:
+        if found := parse_key(key):
+            return f"block {block_of(found[0])}"
+        return "the text encoders" if key.startswith(("lora_te", "text_encoder")) else "layers other than attention"
+
+    return f"Left out {len(keys)} tensors, from {', '.join(sorted(set(map(place, keys))))}." if keys else ""

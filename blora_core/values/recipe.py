@@ -1,0 +1,175 @@
+"""The one description of a result, and the PNG that carries it."""
+
+from pathlib import Path
+from typing import Annotated, NamedTuple, Self
+
+from PIL import Image
+from PIL.PngImagePlugin import PngImageFile
+from pydantic import Field, model_validator
+
+from ..errors import InputError
+from .adapter import Trigger
+from .blocks import STYLE, Block
+from .model_spec import ModelName
+from .picture import Size, View, noted_png, scaled
+from .prompts import PLACEHOLDER, PRESETS, compose
+from .settings import Sampling
+from .value import Digest, Seed, Stored, Text, Value, digest
+
+KEEP_COLOURS = 0.45  # The supplement advises 0.4 to 0.5.
+Weight = Annotated[float, Field(ge=0, le=3, title="strength (alpha)")]
+Side = Annotated[int, Field(ge=32, le=2048, multiple_of=8)]
+FINISH_SIDES = (32, 8192)
+BRUSHES = (0.25, 4.0)
+FinishSide = Annotated[int, Field(ge=FINISH_SIDES[0], le=FINISH_SIDES[1])]
+
+
+class Ingredient(Value):
+    """Some blocks of one adapter, at one strength."""
+
+    always_in_id = ("weight",)
+
+    adapter: Digest
+    name: Text
+    trigger: Trigger
+    blocks: tuple[Block, ...]
+    weight: Weight = 1.0
+
+
+class Finish(Value):
+    """How a model's small picture is painted up to full size."""
+
+    size: tuple[FinishSide, FinishSide]
+    brush: Annotated[float, Field(ge=BRUSHES[0], le=BRUSHES[1])] = 1.0
+    pictures: dict[Digest, tuple[View, ...]] = {}  # By adapter. An imported one has none.
+
+
+def finish_size(shape: Size, side: int) -> Size:
+    """About `side` squared pixels in this aspect, as far as the limits on a side allow."""
+    shortest, longest = FINISH_SIDES
+    size = scaled(shape, side)
+    shrink = min(1, longest / max(size))
+    return max(round(size[0] * shrink), shortest), max(round(size[1] * shrink), shortest)
+
+
+class Half(NamedTuple):
+    adapter: str
+    block: Block
+    weight: float
+
+
+class Recipe(Stored):
+    always_in_id = (
+        "format",
+        "content",
+        "styles",
+        "keep_colours",
+        "prompt",
+        "preset",
+        "block_prompts",
+        "negative",
+        "seed",
+        "sampling",
+    )
+
+    model: ModelName
+    content: Ingredient | None = None
+    styles: Annotated[tuple[Ingredient, ...], Field(max_length=8)] = ()
+    keep_colours: Annotated[float, Field(ge=0, le=3)] = 0.0  # The weight of the content's own W5.
+    prompt: Text = ""  # Empty for the paper's prompt.
+    preset: Annotated[int, Field(ge=1, le=len(PRESETS))] = 1
+    block_prompts: Annotated[dict[Block, Text], Field(title="block prompt")] = {}
+    negative: Text = ""
+    seed: Seed = 0
+    size: tuple[Side, Side]  # What the model draws.
+    sampling: Sampling = Sampling()
+    finish: Finish | None = None
+
+    @model_validator(mode="after")
+    def _has_what_it_names(self) -> Self:
+        if not (self.ingredients or self.prompt.strip()):
+            raise InputError("There is nothing to draw: give a content picture, a style picture or a prompt.")
+        for prompt in (self.prompt, self.negative, *self.block_prompts.values()):
+            if missing := self._missing(prompt):
+                raise InputError(f"A prompt uses {missing}, but no {_ROLES[missing]} is given.")
+        return self
+
+    @property
+    def id(self) -> str:
+        """Equal for recipes that draw the same picture, whatever their adapters are called."""
+        return digest(self.identity(exclude={"content": {"name"}, "styles": {"__all__": {"name"}}}))
+
+    @property
+    def ingredients(self) -> tuple[Ingredient, ...]:
+        return (self.content, *self.styles) if self.content else self.styles
+
+    @property
+    def result_size(self) -> Size:
+        return self.finish.size if self.finish else self.size
+
+    @property
+    def halves(self) -> list[Half]:
+        """The terms of the weighted sum that is added to the base model."""
+        halves = [Half(part.adapter, block, part.weight) for part in self.ingredients for block in part.blocks]
+        if self.content:
+            halves.append(Half(self.content.adapter, STYLE, self.keep_colours))
+        return [half for half in halves if half.weight]
+
+    @property
+    def main_prompt(self) -> str:
+        return self.prompt or compose("", content=bool(self.content), style=bool(self.styles))
+
+    @property
+    def main_text(self) -> str:
+        return self.spelled(self.main_prompt)
+
+    @property
+    def block_texts(self) -> dict[Block, str]:
+        """The text that each of the eight blocks is given."""
+        preset = {block: text for block, text in PRESETS[self.preset].prompts.items() if not self._missing(text)}
+        own = preset | self.block_prompts
+        return {block: self.spelled(own[block]) if block in own else self.main_text for block in Block}
+
+    @property
+    def caption(self) -> str:
+        names = " + ".join(part.name for part in self.ingredients) or self.prompt
+        strength = f" · strength {self.styles[0].weight:g}" if self.styles else ""
+        brush = f" · brush {self.finish.brush:g}" if self.finish and self.finish.brush != 1 else ""
+        return f"{names}{strength}{brush} · seed {self.seed}"
+
+    def spelled(self, prompt: str) -> str:
+        """The prompt with the triggers in place."""
+        return PLACEHOLDER.sub(lambda found: self._triggers[found[0]], prompt)
+
+    def with_alpha(self, alpha: float) -> Self:
+        """The same recipe with the first style at this strength."""
+        return self.but(styles=[*(first.but(weight=alpha) for first in self.styles[:1]), *self.styles[1:]])
+
+    def in_style_colours(self) -> Self:
+        """The same recipe without its other sources of colour: the content's own, and the words that W5 reads."""
+        usual = compose("", content=bool(self.content), style=bool(self.styles))
+        return self.but(keep_colours=0, block_prompts=self.block_prompts | {STYLE: usual})
+
+    def to_png(self, picture: Image.Image) -> bytes:
+        return noted_png(picture, "blora", self.model_dump_json())
+
+    @classmethod
+    def from_png(cls, path: Path) -> Self:
+        try:
+            with PngImageFile(path) as png:
+                return cls.parse(png.info["blora"])
+        except FileNotFoundError:
+            raise InputError(f"{path.name} cannot be opened: there is no such file.") from None
+        except (OSError, SyntaxError, ValueError, KeyError):
+            raise InputError(f"{path.name} holds no recipe: only an unedited PNG from B-LoRA Studio does.") from None
+
+    @property
+    def _triggers(self) -> dict[str, str]:
+        styles = " and ".join(dict.fromkeys(style.trigger for style in self.styles))
+        return {"[c]": self.content.trigger if self.content else "", "[s]": styles}
+
+    def _missing(self, prompt: str) -> str | None:
+        return next((name for name in PLACEHOLDER.findall(prompt) if not self._triggers[name]), None)
+
+
+_ROLES = {"[c]": "content", "[s]": "style"}

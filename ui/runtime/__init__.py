@@ -1,0 +1,1 @@
+"""What runs the page: its events, the saved workspace and the signed links."""

@@ -1,0 +1,92 @@
+"""The only way that files leave the server: signed links that expire, checked against who is asking.
+
+Gradio's own file route serves its cache to anyone with a path, so these routes stand in its place.
+"""
+
+import hmac
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from blora_core.errors import InputError
+from blora_core.installation import bundled
+from blora_core.store.config import Config
+from blora_core.store.library import LARGE, Library
+from blora_core.store.painting import sketch_jpeg
+from blora_core.store.sharing import Sharing
+from blora_core.studies.report import cells_zip
+from blora_core.studies.sheet import sheet_png
+from blora_core.studies.study import open_study
+from blora_core.values.adapter import read_adapter
+
+Shape = Literal["whole", "thumbnail", "large", "sketch", "example", "diffusers", "kohya", "sheet", "zip"]
+VISITOR_COOKIE = "blora-visitor"
+_HOUR, _PIECE = 3600, 2**20
+_HEADERS = {"Cache-Control": "private, max-age=3600", "X-Content-Type-Options": "nosniff"}
+_DOWNLOAD = {"Cache-Control": "no-store", "Content-Type": "application/octet-stream"}
+_SHAPES: dict[str, Callable[[Library, str], Response]] = {
+    "whole": lambda library, key: _file(library.path(key)),
+    "thumbnail": lambda library, key: _file(library.thumbnail(key)),
+    "large": lambda library, key: _file(library.thumbnail(key, LARGE)),
+    "sketch": lambda library, key: Response(sketch_jpeg(library, *key.split("/")), 200, _HEADERS, "image/jpeg"),
+    "example": lambda _, name: _file(bundled("assets") / "examples" / name),
+    "diffusers": lambda library, key: _file(library.path(key), _DOWNLOAD),
+    "kohya": lambda library, key: _download(read_adapter(library.path(key)).to_bytes("kohya")),
+    "sheet": lambda library, key: _download(sheet_png(library, open_study(library, key))),
+    "zip": lambda library, key: StreamingResponse(cells_zip(library, open_study(library, key)), headers=_DOWNLOAD),
+}
+
+
+@dataclass(frozen=True)
+class Links:
+    config: Config
+    sharing: Sharing
+    secret: bytes = field(default_factory=secrets.token_bytes)
+
+    def url(self, owner: str, key: str, shape: Shape = "whole", name: str = "", *, browser: bool = True) -> str:
+        """Good for one to two hours. Where the caller is sure to send a cookie, it is good only with the owner's."""
+        cookies = bool(self.sharing.users or browser) and not self.sharing.on_space
+        claim = f"{owner}~{key.replace('/', '+')}~{shape}~{int(time.time()) // _HOUR + 2}~{int(cookies)}"
+        return f"gradio_api/file=/{claim}~{self._sign(claim)}/{quote(name or key.rpartition('/')[2], safe='')}"
+
+    @property
+    def routes(self) -> list[Route]:
+        return [Route(f"/gradio_api/file{mark}{{path:path}}", self._serve) for mark in "=/"]
+
+    async def _serve(self, request: Request) -> Response:
+        claim, _, signature = request.path_params["path"].rpartition("/")[0].rpartition("/")[2].rpartition("~")
+        try:
+            if hmac.compare_digest(signature.encode(), self._sign(claim).encode()):
+                owner, key, shape, hour, cookies = claim.split("~")
+                if time.time() < int(hour) * _HOUR and (cookies == "0" or owner == await self._asker(request)):
+                    return await run_in_threadpool(_SHAPES[shape], Library(self.config, owner), key.replace("+", "/"))
+        except (InputError, FileNotFoundError):
+            pass
+        return PlainTextResponse("This link has expired, is not yours, or leads to nothing.", 404)
+
+    async def _asker(self, request: Request) -> str:
+        return self.sharing.owner(await request.app.get_current_user(request), request.cookies.get(VISITOR_COOKIE))
+
+    def _sign(self, claim: str) -> str:
+        return hmac.new(self.secret, claim.encode(), "sha256").hexdigest()[:32]
+
+
+def _file(path: Path, headers: dict[str, str] = _HEADERS) -> Response:
+    response = FileResponse(path, headers=headers, stat_result=path.stat())
+    response.chunk_size = _PIECE
+    return response
+
+
+def _download(data: bytes) -> Response:
+    """In pieces: whole, a large answer is copied again and again on its way out."""
+    pieces = (memoryview(data)[start : start + _PIECE] for start in range(0, len(data), _PIECE))
+    return StreamingResponse(pieces, headers=_DOWNLOAD | {"Content-Length": str(len(data))})
