@@ -17,7 +17,7 @@ from blora_core.studies.grid import Grid
 from blora_core.studies.study import MAX_CELLS
 from blora_core.values.adapter import Adapter, Origin, Pair
 from blora_core.values.settings import Profile
-from ui.runtime.workspace import edit_desk
+from ui.runtime.workspace import edit_workspace
 
 from .processes import EXAMPLES, Server, quick_mini, timed
 from .visitor import Visitor, links_in
@@ -73,12 +73,12 @@ def largest_grid(server: Server, folder: Path) -> None:
     alphas = [0.5 + number / 20 for number in range(20)]
     axes = {"rows": ["content", "seed"], "columns": ["style", "alpha"], "seed": seeds, "alpha": alphas}
     study = Grid(content=cards[:1], style=cards[1:]).but(**axes).study(studio).but(scored=False)
-    (cell := folder / "cell.png").write_bytes(study.shots[0].recipe.to_png(photo(1024, 1024)))
-    studio.library.path(study.shots[0].key).parent.mkdir(exist_ok=True)
-    for shot in study.shots:
-        os.link(cell, studio.library.path(shot.key))
+    (cell := folder / "cell.png").write_bytes(study.outputs[0].recipe.to_png(photo(1024, 1024)))
+    studio.library.path(study.outputs[0].key).parent.mkdir(exist_ok=True)
+    for output in study.outputs:
+        os.link(cell, studio.library.path(output.key))
     study.start(studio)
-    edit_desk(studio, lambda desk: desk.but(studies={"compare": study.key}))
+    edit_workspace(studio, lambda workspace: workspace.but(studies={"compare": study.key}))
 
     visitor.tab = "compare"
     timed(f"Page: redraw a grid of {MAX_CELLS} cells", partial(visitor.act, "tick"), 5)

@@ -14,14 +14,14 @@ from PIL import Image
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from blora_core.engine.devices import GIB, RESIDENT, ROOMY, Plan, plan_for
+from blora_core.engine.devices import GIB, RESIDENT, ROOMY, MemoryPlan, plan_for
 from blora_core.engine.model import Encoded, Model
 from blora_core.engine.sample import place, sample
 from blora_core.engine.train import Trainer
 from blora_core.jobs.runner import ADAPTERS_KEPT
 from blora_core.store.card import Card
 from blora_core.values.adapter import Adapter, Origin
-from blora_core.values.model_spec import SDXL, find_base
+from blora_core.values.model_spec import SDXL, find_model
 from blora_core.values.recipe import Recipe
 from blora_core.values.settings import Sampling, Training
 
@@ -63,7 +63,7 @@ class Count(TorchDispatchMode):
         self.now -= size
 
 
-def busy_day(pipe: Any, plan: Plan) -> Iterator[str]:
+def busy_day(pipe: Any, plan: MemoryPlan) -> Iterator[str]:
     """Two trainings at 1024 px with mixes between their steps. Yields the name of each stage as it ends."""
     with patch("blora_core.engine.model.cpu_offload", lambda encoder, _: encoder.to_empty(device="cpu")):
         model = Model(pipe, torch.device("meta"), plan)
@@ -80,13 +80,13 @@ def busy_day(pipe: Any, plan: Plan) -> Iterator[str]:
     yield "training"
     for side in (1024, 1536):  # The second is the largest that is decoded whole.
         roles = {"content": card.as_content(), "styles": [card.as_style()], "sampling": Sampling(steps=1)}
-        recipe = Recipe.model_validate({"model": find_base(SDXL).model, "size": (side, side)} | roles)
+        recipe = Recipe.model_validate({"model": find_model(SDXL).model, "size": (side, side)} | roles)
         (frame,) = sample(model, recipe, {card.id: kept[0]})
         model.vae.decode(frame.latents)
         yield f"a mix at {side} px"
 
 
-def peaks(plan: Plan) -> dict[str, float]:
+def peaks(plan: MemoryPlan) -> dict[str, float]:
     def attention(*tensors: torch.Tensor, **_: object) -> Any:  # Left to itself, `meta` keeps the whole matrix.
         return aten._scaled_dot_product_flash_attention_for_cpu(*tensors)[0]
 

@@ -22,7 +22,7 @@ from blora_core.installation import bundled
 from blora_core.jobs.queue import Jobs
 from blora_core.store.config import Config
 from blora_core.studio import Studio
-from blora_core.values.model_spec import find_base
+from blora_core.values.model_spec import find_model
 
 BLORA = (sys.executable, "-m", "blora_core")
 ONE_WORKER = (*BLORA, "serve", "--device", "cpu")
@@ -74,7 +74,7 @@ class Process:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("BLORA_")}
         own = {"BLORA_HOME": str(home), "BLORA_MODEL": str(model), "BLORA_SCORER": "facebook/dinov2-small"}
         self.environment, self.program, self.cwd = inherited | own | settings, command, cwd
-        self.config, self.base = Config.from_environment(self.environment), find_base(str(model))
+        self.config, self.spec = Config.from_environment(self.environment), find_model(str(model))
         self.start()
 
     def start(self) -> None:
@@ -82,10 +82,10 @@ class Process:
 
     @cached_property
     def jobs(self) -> Jobs:
-        return Jobs(self.config, self.base)
+        return Jobs(self.config, self.spec)
 
     def studio(self, owner: str = "local") -> Studio:
-        return Studio(self.config, self.base, self.jobs, owner)
+        return Studio(self.config, self.spec, self.jobs, owner)
 
     def wait_for_workers(self, count: int = 1) -> Self:
         wait_for(lambda: sum(worker.ready for worker in self.jobs.workers()) >= count)

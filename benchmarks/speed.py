@@ -24,17 +24,17 @@ from blora_core.engine.devices import choose_plan, find_device
 from blora_core.engine.graphs import Graphs
 from blora_core.engine.model import Model
 from blora_core.engine.patch import merged
-from blora_core.engine.sample import conditioning, mix, place, sample
+from blora_core.engine.sample import mix, place, recipe_conditioning, sample
 from blora_core.engine.train import AHEAD, Trainer
 from blora_core.installation import bundled
 from blora_core.jobs.runner import Runner
-from blora_core.jobs.tasks import Draw, Learn, Shot
+from blora_core.jobs.tasks import Draw, Learn, Output
 from blora_core.store.card import Card
 from blora_core.store.config import Config
 from blora_core.store.intake import Intake
 from blora_core.store.library import Library
 from blora_core.values.adapter import Adapter, Origin
-from blora_core.values.model_spec import SDXL, find_base
+from blora_core.values.model_spec import SDXL, find_model
 from blora_core.values.picture import training_size
 from blora_core.values.recipe import Recipe
 from blora_core.values.settings import Profile, Sampling, Training
@@ -46,7 +46,7 @@ STEP, PICTURE = "train_ms_per_step", "picture_s"
 class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options, self.device = options, find_device(options.device)
-        self.base = find_base(SDXL).but(profile=Profile(side=options.side))
+        self.spec = find_model(SDXL).but(profile=Profile(side=options.side))
         self.plan = choose_plan(torch.device(self.device), fast=True)
         self.pipe = random_sdxl(self.device, torch.float32 if self.device == "cpu" else torch.float16, options.shrink)
         for part in (self.pipe.unet, self.pipe.vae, self.pipe.text_encoder, self.pipe.text_encoder_2):
@@ -89,7 +89,7 @@ class Bench:
 
         def change() -> None:
             with merged(mix(recipe := next(recipes), factors), model.store):
-                conditioning(model, recipe)
+                recipe_conditioning(model, recipe)
 
         watch.time(PICTURE, name, draw, options.picture_repeats)
         watch.time("mix_change_ms", name, change, 5)
@@ -98,14 +98,14 @@ class Bench:
         """Two new pictures to a result, with recording, checkpoints and previews, through the worker's own loop."""
         with tempfile.TemporaryDirectory() as home:
             config = replace(Config.from_environment(), home=Path(home), state=Path(home))
-            library, runner = Library(config), Runner(config, self.base, self.device)
+            library, runner = Library(config), Runner(config, self.spec, self.device)
             runner.model, model.graphs = model, Graphs(enabled=model.graphs.enabled)
             training = Training(steps=self.options.first_result_steps)
 
             def work() -> None:
-                content, style = (Intake(self.base, library).pictures([path], training) for path in PICTURES)
-                shot = Shot.result(self.recipe(content, style))
-                for task in (Learn(card=content), Learn(card=style), Draw(shots=(shot,))):
+                content, style = (Intake(self.spec, library).pictures([path], training) for path in PICTURES)
+                output = Output.result(self.recipe(content, style))
+                for task in (Learn(card=content), Learn(card=style), Draw(outputs=(output,))):
                     deque(runner.run(library, task), 0)
 
             self.watch.note("first_result_s", f"{training.steps} steps each", round(self.watch.seconds(work), 1))
@@ -124,7 +124,7 @@ class Bench:
 
     def recipe(self, content: Card, style: Card) -> Recipe:
         size, sampling, styles = self.picture.size, Sampling(steps=self.options.steps), (style.as_style(),)
-        return Recipe(model=self.base.model, content=content.as_content(), styles=styles, size=size, sampling=sampling)
+        return Recipe(model=self.spec.model, content=content.as_content(), styles=styles, size=size, sampling=sampling)
 
 
 def main() -> None:

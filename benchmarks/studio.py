@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gradio_client import Client, handle_file
 
-from blora_core.jobs.tasks import Shot
+from blora_core.jobs.tasks import Output
 from blora_core.store.card import Card
 from blora_core.studies.grid import Grid
 from blora_core.studio import Studio
@@ -21,8 +21,8 @@ from .processes import EXAMPLES, Server, timed, wait_for
 from .visitor import Visitor
 
 
-def drawn(studio: Studio, shots: list[Shot]) -> bool:
-    return wait_for(lambda: all(studio.library.has(shot.key) for shot in shots))
+def drawn(studio: Studio, outputs: list[Output]) -> bool:
+    return wait_for(lambda: all(studio.library.has(output.key) for output in outputs))
 
 
 def settle(studio: Studio) -> None:
@@ -44,19 +44,19 @@ def everyday(server: Server, folder: Path) -> list[Card]:
     timed("Four seeds", lambda: drawn(studio, studio.create(recipe, 4)))
     settle(studio)
     study = Grid(content=tuple(cards), style=tuple(cards)).study(studio)
-    timed("25 single pictures", lambda: [drawn(studio, studio.create(shot.recipe)) for shot in study.shots])
-    studio.library.remove(shot.key for shot in study.shots)
+    timed("25 single pictures", lambda: [drawn(studio, studio.create(output.recipe)) for output in study.outputs])
+    studio.library.remove(output.key for output in study.outputs)
 
     def grid() -> None:
         study.start(studio)
-        drawn(studio, study.shots)
+        drawn(studio, study.outputs)
 
     def start_mix() -> None:
-        (shot,) = studio.create(recipe)
-        wait_for(lambda: (state := studio.states([shot.key])[shot.key]).progress or state.kind == "ready")
+        (output,) = studio.create(recipe)
+        wait_for(lambda: (state := studio.states([output.key])[output.key]).progress or state.kind == "ready")
 
     timed("The same 25 as a grid", grid)
-    endless = studio.intake.again(cards[0], studio.base.profile.training.but(steps=20_000), cards[0].crop)
+    endless = studio.intake.again(cards[0], studio.spec.profile.training.but(steps=20_000), cards[0].crop)
     studio.learn(endless)
     timed("A cached mix's first step, during training", start_mix, 20, pause=0.8)
     studio.delete(endless)
@@ -77,7 +77,7 @@ def crowded(server: Server, cards: list[Card]) -> None:
     result = library.path(library.history()[0])
     for number in range(2000):
         card = cards[number % 5]
-        twin = card.trained_with(server.base.profile.training.but(seed=number + 1)).but(
+        twin = card.trained_with(server.spec.profile.training.but(seed=number + 1)).but(
             name=f"Picture {digest(str(number))}"
         )
         os.link(library.path(card.key), library.path(library.save_card(twin).key))

@@ -11,25 +11,25 @@ from itertools import groupby
 
 from .errors import InputError
 from .jobs.queue import Jobs
-from .jobs.tasks import Draw, Lane, Learn, Pace, Score, Scores, Shot, State, Task
+from .jobs.tasks import Draw, Lane, Learn, Output, Pace, Score, Scores, State, Task
 from .store.card import Card
 from .store.config import Config
 from .store.intake import Intake
 from .store.library import LOCAL, Library
 from .store.sharing import MB, Limits
 from .values.blocks import STYLE
-from .values.model_spec import Base
+from .values.model_spec import ModelSpec
 from .values.picture import Size
 from .values.recipe import Finish, Ingredient, Recipe, finish_size
 
 FINISH_SIDE, SAMPLE_SIDE = 1024, 256
-SHOTS_A_JOB = 8  # Few enough for people to take turns and for a grid to spread over several devices.
+MOST_OUTPUTS = 8  # Few enough for people to take turns and for a grid to spread over several devices.
 
 
 @dataclass(frozen=True)
 class Studio:
     config: Config
-    base: Base
+    spec: ModelSpec
     jobs: Jobs
     owner: str = LOCAL
     limits: Limits | None = None
@@ -40,7 +40,7 @@ class Studio:
 
     @cached_property
     def intake(self) -> Intake:
-        return Intake(self.base, self.library, self.limits)
+        return Intake(self.spec, self.library, self.limits)
 
     # Recipes
 
@@ -56,11 +56,11 @@ class Studio:
     ) -> Recipe:
         """A recipe with the model's own settings wherever a choice is None. Its size follows the content's."""
         own_size = self._size(self.library.find_card(content.adapter) if content else None)
-        fields = {"model": self.base.model, "size": own_size, "sampling": self.base.profile.sampling}
+        fields = {"model": self.spec.model, "size": own_size, "sampling": self.spec.profile.sampling}
         chosen = {name: choice for name, choice in choices.items() if choice is not None}
         recipe = Recipe.model_validate(fields | chosen | {"content": content, "styles": styles})
         if finish is None:
-            finish = self.base.profile.finish or brush is not None
+            finish = self.spec.profile.finish or brush is not None
         return self.finished(recipe, size, brush) if finish else recipe.overridden(size=size)
 
     def finished(
@@ -83,54 +83,62 @@ class Studio:
         colours = float(STYLE in card.blocks)
         return unfinished(card.as_content(), keep_colours=colours, prompt=prompt.replace(trigger, "[c]"))
 
-    def samples(self, card: Card) -> dict[str, Shot]:
+    def samples(self, card: Card) -> dict[str, Output]:
         """What a card shows of its adapter, by label."""
         recipes = {}
         with suppress(InputError):  # An import that cannot be drawn must not break the page that lists it.
-            card.check_fit(self.base)
+            card.check_fit(self.spec)
             recipes["Redrawn"] = self.reconstruction(card)
             if len(card.blocks) > 1 and STYLE in card.blocks:
                 recipes["Content only"] = self.recipe(card.as_content())
-                prompt = f"A {self.base.profile.subjects[0]} in [s] style"
+                prompt = f"A {self.spec.profile.subjects[0]} in [s] style"
                 recipes["Style only"] = self.recipe(styles=[card.as_style()], prompt=prompt)
-            if self.base.profile.finish:
+            if self.spec.profile.finish:
                 recipes = {label: self.finished(recipe, side=SAMPLE_SIDE) for label, recipe in recipes.items()}
-        return {label: Shot.cell(recipe) for label, recipe in recipes.items()}
+        return {label: Output.cell(recipe) for label, recipe in recipes.items()}
 
     # Planning
 
-    def plan(self, shots: Sequence[Shot], lane: Lane, *, score: bool = False, cards: Iterable[Card] = ()) -> list[Task]:
+    def plan(
+        self, outputs: Sequence[Output], lane: Lane, *, score: bool = False, cards: Iterable[Card] = ()
+    ) -> list[Task]:
         """All that is missing for these pictures, in order. `cards` may add some that are not in the library yet."""
-        missing = [shot for shot in {shot.key: shot for shot in shots}.values() if not self.library.has(shot.key)]
+        missing = [
+            output for output in {output.key: output for output in outputs}.values() if not self.library.has(output.key)
+        ]
         known, tasks = {card.id: card for card in cards}, list[Task]()
-        for part in {part.adapter: part for shot in missing for part in shot.recipe.ingredients}.values():
+        for part in {part.adapter: part for output in missing for part in output.recipe.ingredients}.values():
             card = known.get(part.adapter) or self.library.find_card(part.adapter)
             if not card:
                 raise InputError(f"{part.name} is not in this library: add its picture or its adapter file.")
-            card.check_fit(self.base)
+            card.check_fit(self.spec)
             tasks += self.plan_learning(card, Lane.LEARN if lane == Lane.MIX else Lane.STUDY)
-        for shot in missing:
-            self._check_recipe(shot.recipe)
+        for output in missing:
+            self._check_recipe(output.recipe)
         unlearned = {task.card.id for task in tasks if isinstance(task, Learn)}
-        for _, group in groupby(missing, lambda shot: unlearned & {part.adapter for part in shot.recipe.ingredients}):
-            tasks += [Draw(lane=lane, shots=batch) for batch in _batches(list(group))]
-        unscored = [shot for shot in shots if score and not self.library.has(shot.score_key(self.config.scorer))]
-        return tasks + [Score(shots=batch, scorer=self.config.scorer) for batch in _batches(unscored)]
+        for _, group in groupby(
+            missing, lambda output: unlearned & {part.adapter for part in output.recipe.ingredients}
+        ):
+            tasks += [Draw(lane=lane, outputs=batch) for batch in _batches(list(group))]
+        unscored = [
+            output for output in outputs if score and not self.library.has(output.score_key(self.config.scorer))
+        ]
+        return tasks + [Score(outputs=batch, scorer=self.config.scorer) for batch in _batches(unscored)]
 
-    def plan_results(self, shots: Sequence[Shot]) -> list[Task]:
+    def plan_results(self, outputs: Sequence[Output]) -> list[Task]:
         """Several results are scored, to be shown best first."""
-        return self.plan(shots, Lane.MIX, score=len(shots) > 1)
+        return self.plan(outputs, Lane.MIX, score=len(outputs) > 1)
 
     def plan_learning(self, card: Card, lane: Lane = Lane.LEARN) -> list[Task]:
         if self.library.has(card.key):
             return []
-        if not (card.learned_here and card.made_for(self.base) and card.origin.training):
+        if not (card.learned_here and card.made_for(self.spec) and card.origin.training):
             raise InputError(f"{card.name} has not been learned, and was meant for another model. Add it again.")
         self.intake.check_training(card.origin.training)
         return [Learn(card=card, lane=lane)]
 
     def estimate(self, tasks: list[Task]) -> float | None:
-        return Pace.read(self.config, self.base).seconds(tasks)
+        return Pace.read(self.config, self.spec).seconds(tasks)
 
     # Work
 
@@ -148,20 +156,20 @@ class Studio:
     def draw_samples(self, cards: Iterable[Card]) -> None:
         self.submit(self._plan_samples(card for card in cards if self.library.has(card.key)))
 
-    def create(self, recipe: Recipe, count: int = 1) -> list[Shot]:
+    def create(self, recipe: Recipe, count: int = 1) -> list[Output]:
         """Start pictures for the history, from consecutive seeds."""
-        if not 1 <= count <= SHOTS_A_JOB:
-            raise InputError(f"The number of pictures must be from 1 to {SHOTS_A_JOB}.")
-        shots = [Shot.result(recipe.but(seed=recipe.seed + offset)) for offset in range(count)]
-        self.submit(self.plan_results(shots))
-        return shots
+        if not 1 <= count <= MOST_OUTPUTS:
+            raise InputError(f"The number of pictures must be from 1 to {MOST_OUTPUTS}.")
+        outputs = [Output.result(recipe.but(seed=recipe.seed + offset)) for offset in range(count)]
+        self.submit(self.plan_results(outputs))
+        return outputs
 
     def train_again(self, card: Card) -> Card:
         """A new adapter of the same pictures, from the next seed that has none."""
-        training = card.origin.training if card.made_for(self.base) and card.origin.training else None
+        training = card.origin.training if card.made_for(self.spec) and card.origin.training else None
         while training and card.learned_here and self.library.find_card(card.trained_with(training).id):
             training = training.but(seed=training.seed + 1)
-        fresh = self.intake.again(card, training or self.base.profile.training, card.crop)
+        fresh = self.intake.again(card, training or self.spec.profile.training, card.crop)
         self.learn(fresh)
         return fresh
 
@@ -181,8 +189,8 @@ class Studio:
             yield unfinished
             time.sleep(0.05)
 
-    def scores(self, shot: Shot) -> Scores | None:
-        return self.library.load(shot.score_key(self.config.scorer), Scores)
+    def scores(self, output: Output) -> Scores | None:
+        return self.library.load(output.score_key(self.config.scorer), Scores)
 
     def stop(self, keys: Collection[str]) -> None:
         self.jobs.cancel(self.owner, set(keys))
@@ -203,22 +211,24 @@ class Studio:
             raise
 
     def delete(self, card: Card) -> None:
-        samples = [shot.key for shot in self.samples(card).values()]
+        samples = [output.key for output in self.samples(card).values()]
         self.stop([card.key, *samples])
         self.library.remove(samples)
         self.library.remove_cards([card])
 
     def _size(self, card: Card | None) -> Size:
-        learned_at = card.origin.size if card and card.made_for(self.base) else None
-        return learned_at or (self.base.profile.side, self.base.profile.side)
+        learned_at = card.origin.size if card and card.made_for(self.spec) else None
+        return learned_at or (self.spec.profile.side, self.spec.profile.side)
 
     def _plan_samples(self, cards: Iterable[Card]) -> list[Task]:
-        shots = [shot for card in cards for shot in self.samples(card).values() if not self.library.has(shot.key)]
-        return [Draw(lane=Lane.SAMPLES, shots=batch) for batch in _batches(shots)]
+        outputs = [
+            output for card in cards for output in self.samples(card).values() if not self.library.has(output.key)
+        ]
+        return [Draw(lane=Lane.SAMPLES, outputs=batch) for batch in _batches(outputs)]
 
     def _check_recipe(self, recipe: Recipe) -> None:
-        profile, name = self.base.profile, self.base.model.name
-        if recipe.model.id != self.base.model.id:
+        profile, name = self.spec.profile, self.spec.model.name
+        if recipe.model.id != self.spec.model.id:
             raise InputError(f"This recipe was made with the model {recipe.model.name}, not with this {name}.")
         if profile.square_only and recipe.size != (profile.side, profile.side):
             raise InputError(f"By itself, the model {name} draws only at the size {profile.side}x{profile.side}.")
@@ -231,9 +241,9 @@ class Studio:
             self.limits.check(sampling_steps=recipe.sampling.steps, megapixels=math.prod(recipe.result_size) / 1e6)
 
     def _check_finish(self) -> None:
-        if not self.base.profile.finish:
-            raise InputError(f"The model {self.base.model.name} draws its own detail: it has no finish and no brush.")
+        if not self.spec.profile.finish:
+            raise InputError(f"The model {self.spec.model.name} draws its own detail: it has no finish and no brush.")
 
 
-def _batches(shots: Sequence[Shot]) -> list[tuple[Shot, ...]]:
-    return [tuple(shots[start : start + SHOTS_A_JOB]) for start in range(0, len(shots), SHOTS_A_JOB)]
+def _batches(outputs: Sequence[Output]) -> list[tuple[Output, ...]]:
+    return [tuple(outputs[start : start + MOST_OUTPUTS]) for start in range(0, len(outputs), MOST_OUTPUTS)]

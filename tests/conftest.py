@@ -11,7 +11,7 @@ import pytest
 
 from blora_core.engine.load import load_model
 from blora_core.store.config import Config
-from blora_core.values.model_spec import find_base
+from blora_core.values.model_spec import find_model
 
 from .support import TINY
 
@@ -27,7 +27,7 @@ def _own_environment(monkeypatch, tmp_path):
 @pytest.fixture(scope="session")
 def tiny():
     """The model that the recordings were made with."""
-    return load_model(find_base(str(TINY)), "cpu")
+    return load_model(find_model(str(TINY)), "cpu")
 
 
 @pytest.fixture(scope="session")
@@ -51,8 +51,8 @@ def studio(quick):
     from blora_core.jobs.queue import Jobs
     from blora_core.studio import Studio
 
-    config, base = Config.from_environment(), find_base(str(quick))
-    return Studio(config, base, Jobs(config, base))
+    config, spec = Config.from_environment(), find_model(str(quick))
+    return Studio(config, spec, Jobs(config, spec))
 
 
 @pytest.fixture(scope="module")
@@ -61,8 +61,8 @@ def mini(tmp_path_factory):
     from blora_core.jobs.queue import Jobs
     from blora_core.studio import Studio
 
-    config, base = Config.from_environment({"BLORA_HOME": str(tmp_path_factory.mktemp("home"))}), find_base("mini")
-    return Studio(config, base, Jobs(config, base))
+    config, spec = Config.from_environment({"BLORA_HOME": str(tmp_path_factory.mktemp("home"))}), find_model("mini")
+    return Studio(config, spec, Jobs(config, spec))
 
 
 @pytest.fixture(scope="session")

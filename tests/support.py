@@ -8,10 +8,10 @@ from PIL import Image
 
 from blora_core.engine.sample import place, sample
 from blora_core.jobs.runner import Runner
-from blora_core.jobs.tasks import Lane, Shot
+from blora_core.jobs.tasks import Lane, Output
 from blora_core.store.card import Card
 from blora_core.values.adapter import read_adapter
-from blora_core.values.model_spec import find_base
+from blora_core.values.model_spec import find_model
 from blora_core.values.recipe import Recipe
 from blora_core.values.settings import Sampling
 from blora_core.values.value import digest
@@ -49,7 +49,7 @@ house, rings = recorded_card(HOUSE, "[v1]"), recorded_card(RINGS, "[v2]")
 
 def tiny_recipe(**changes):
     fields = {"content": house.as_content(), "styles": [rings.as_style()], "sampling": Sampling(steps=2)}
-    return Recipe(**{"model": find_base(str(TINY)).model, "size": (128, 128)} | fields | changes)
+    return Recipe(**{"model": find_model(str(TINY)).model, "size": (128, 128)} | fields | changes)
 
 
 def recorded_factors(model):
@@ -68,7 +68,7 @@ def finish(studio, *keys):
 
 
 def learn(studio, picture, **training):
-    card = studio.intake.pictures([picture], studio.base.profile.training.but(**training))
+    card = studio.intake.pictures([picture], studio.spec.profile.training.but(**training))
     studio.learn(card)
     return card
 
@@ -83,12 +83,12 @@ def weights_of(studio, card):
 
 
 def run_here(studio, tasks):
-    runner = Runner(studio.config, studio.base, "cpu")
+    runner = Runner(studio.config, studio.spec, "cpu")
     for task in tasks:
         list(runner.run(studio.library, task))
 
 
 def draw(studio, recipes):
-    shots = [Shot.cell(recipe) for recipe in recipes]
-    run_here(studio, studio.plan(shots, Lane.CELLS))
-    return [studio.library.picture(shot.key) for shot in shots]
+    outputs = [Output.cell(recipe) for recipe in recipes]
+    run_here(studio, studio.plan(outputs, Lane.CELLS))
+    return [studio.library.picture(output.key) for output in outputs]

@@ -9,7 +9,7 @@ from PIL import Image
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from blora_core.engine.denoiser import Conditioning
-from blora_core.engine.devices import GIB, Plan, plan_for
+from blora_core.engine.devices import GIB, MemoryPlan, plan_for
 from blora_core.engine.graphs import Graphs
 from blora_core.engine.model import Model
 from blora_core.engine.train import Trainer
@@ -41,10 +41,10 @@ class Traced(Graphs):
 @pytest.mark.parametrize(
     ("free", "plan"),
     [
-        (78, Plan(graphs=True)),
-        (14.5, Plan(text_aside=True, graphs=True)),
-        (11.5, Plan(text_aside=True)),
-        (7.5, Plan(text_aside=True, checkpointing=True, tight=True)),
+        (78, MemoryPlan(graphs=True)),
+        (14.5, MemoryPlan(text_aside=True, graphs=True)),
+        (11.5, MemoryPlan(text_aside=True)),
+        (7.5, MemoryPlan(text_aside=True, checkpointing=True, tight=True)),
     ],
 )
 def test_the_plan_follows_the_free_memory(free, plan):
@@ -68,12 +68,15 @@ def test_a_recording_that_fails_or_differs_gives_way_with_a_log_line(caplog):
         work()
         return lambda: None
 
-    told = Conditioning(*torch.ones(4))
+    conditioning = Conditioning(*torch.ones(4))
     for capture, cause in [(refuse, "too old"), (only_rehearse, "differs")]:
         graphs = Graphs(enabled=True)
         graphs.capture = capture
 
-        assert [graphs.run("double", lambda _, x: (x * 2,), told, torch.tensor(n))[0] for n in (1.0, 2.0)] == [2, 4]
+        assert [graphs.run("double", lambda _, x: (x * 2,), conditioning, torch.tensor(n))[0] for n in (1.0, 2.0)] == [
+            2,
+            4,
+        ]
         assert not graphs.enabled
         assert cause in caplog.text
 
@@ -94,7 +97,7 @@ def test_replayed_passes_match_plain_ones_through_mixes_a_resume_and_an_overflow
             torch.cat(latents),
         )
 
-    plain, fast = (load(Plan(graphs=graphs), device, torch.float16) for graphs in (False, True))
+    plain, fast = (load(MemoryPlan(graphs=graphs), device, torch.float16) for graphs in (False, True))
     if device == "cpu":
         fast.graphs = Traced(enabled=True)
 

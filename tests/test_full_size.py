@@ -20,7 +20,7 @@ from blora_core.engine.sample import place, sample
 from blora_core.engine.train import Trainer
 from blora_core.store.card import Card
 from blora_core.values.adapter import Adapter, Origin
-from blora_core.values.model_spec import find_base
+from blora_core.values.model_spec import find_model
 from blora_core.values.recipe import Recipe
 from blora_core.values.settings import Sampling, Training
 
@@ -41,14 +41,14 @@ def random_weights(tmp_path_factory):
 
 def train_and_draw(source, fast=False):
     """Two training steps, each followed by a mix."""
-    base = find_base(str(source))
-    model = load_model(base, DEVICE, dtype=torch.float16, fast=fast)
+    spec = find_model(str(source))
+    model = load_model(spec, DEVICE, dtype=torch.float16, fast=fast)
     trainer = Trainer(model, [Image.open(CAT).resize(SIZE)], "A [v]", Training(steps=2))
     for _ in trainer:
         adapter = Adapter(trainer.pairs(), Origin())
         card = Card.of(adapter, adapter.fingerprint, "cat")
         recipe = Recipe(
-            model=base.model, content=card.as_content(), styles=[card.as_style()], size=SIZE, sampling=Sampling(steps=2)
+            model=spec.model, content=card.as_content(), styles=[card.as_style()], size=SIZE, sampling=Sampling(steps=2)
         )
         *_, frame = sample(model, recipe, {card.id: place(model, adapter, "cat")})
         picture = model.vae.decode(frame.latents)
@@ -66,9 +66,9 @@ def test_random_weights_load_train_mix_and_decode(random_weights):
 
 
 LOAD = """
-import sys, torch; from blora_core.base import find_base; from blora_core.engine import load
+import sys, torch; from blora_core.values.model_spec import find_model; from blora_core.engine import load
 load.SDXL, load.FP16_VAE = sys.argv[2], f"{sys.argv[2]}/vae"  # In place of the hub's.
-pipe = load.load_model(find_base(sys.argv[1]), "cpu", dtype=torch.float16).pipe
+pipe = load.load_model(find_model(sys.argv[1]), "cpu", dtype=torch.float16).pipe
 for part in (pipe.unet, pipe.text_encoder, pipe.text_encoder_2):
     for weight in part.parameters():
         weight.add_(0)  # As if none stayed in its file.

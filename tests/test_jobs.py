@@ -36,17 +36,17 @@ def undisturbed(studio, picture, card):
     """The weights that the card gets when nothing interrupts."""
     other = replace(studio, owner="undisturbed")
     twin = other.intake.pictures([picture], card.origin.training)
-    list(Runner(other.config, other.base, "cpu").run(other.library, Learn(card=twin)))
+    list(Runner(other.config, other.spec, "cpu").run(other.library, Learn(card=twin)))
     return weights_of(other, twin)
 
 
 def test_create_may_be_asked_for_before_the_learning_is_done(studio):
     content, style = learn(studio, CAT), learn(studio, NIGHT)
 
-    (shot,) = studio.create(studio.recipe(content.as_content(), [style.as_style()]))
-    finish(studio, shot.key)
+    (output,) = studio.create(studio.recipe(content.as_content(), [style.as_style()]))
+    finish(studio, output.key)
 
-    assert studio.library.history() == [shot.key]
+    assert studio.library.history() == [output.key]
     finish(studio, *(sample.key for sample in studio.samples(content).values()))
 
 
@@ -100,13 +100,13 @@ def test_people_take_turns_and_see_their_place_and_the_time_left(studio):
 
 def test_cancelling_frees_the_worker_and_fails_the_picture_that_waited(studio):
     card = learn(studio, CAT, steps=ENDLESS)
-    (shot,) = studio.create(studio.reconstruction(card))
-    wait_for(lambda: state(studio, shot.key).kind == "waiting")
+    (output,) = studio.create(studio.reconstruction(card))
+    wait_for(lambda: state(studio, output.key).kind == "waiting")
 
     studio.stop([card.key])
 
     with pytest.raises(InputError, match="cat has not been learned"):
-        finish(studio, shot.key)
+        finish(studio, output.key)
     finish(studio, learn(studio, BOAT).key)
 
 
@@ -177,7 +177,7 @@ def test_a_full_disk_fails_the_job_and_loses_nothing(server, studio):
 def test_killing_the_worker_and_then_everything_gives_the_same_adapter(server, studio):
     card = learn(studio, CAT, steps=180)
     checkpoint = studio.library.path(checkpoint_key(card.id))
-    (shot,) = studio.create(studio.reconstruction(card))
+    (output,) = studio.create(studio.reconstruction(card))
 
     wait_for(checkpoint.exists)
     first = checkpoint.stat().st_mtime
@@ -190,7 +190,7 @@ def test_killing_the_worker_and_then_everything_gives_the_same_adapter(server, s
 
     assert wait_for(lambda: (done := steps_done(studio, card)) != reached and done) > reached / 2
     expected = undisturbed(studio, CAT, card)
-    finish(studio, card.key, shot.key)
+    finish(studio, card.key, output.key)
     assert weights_of(studio, card) == expected
     wait_for(lambda: not checkpoint.exists())
 

@@ -5,11 +5,11 @@ import pytest
 from PIL import Image
 
 from blora_core import InputError
-from blora_core.jobs.tasks import Shot
+from blora_core.jobs.tasks import Output
 from blora_core.studies.blind import picks
 from blora_core.studies.study import recent_studies
 from blora_core.values.adapter import read_adapter
-from blora_core.values.model_spec import find_base
+from blora_core.values.model_spec import find_model
 from blora_core.values.picture import CENTRE
 
 from .support import BOAT, CAT, NIGHT, ROOT, TINY, pixel_gap, run_here, weights_of
@@ -22,14 +22,14 @@ def learned(studio, *pictures):
 
 
 def test_an_adapter_is_known_by_its_pixels_its_settings_and_its_model(studio, tmp_path):
-    training, add = studio.base.profile.training, studio.intake.pictures
+    training, add = studio.spec.profile.training, studio.intake.pictures
     Image.open(CAT).save(tmp_path / "copy.png")
     card = add([CAT], training)
     others = [
         add([BOAT], training),
         add([CAT], training, CENTRE),
         add([CAT], training.but(lr=1e-4)),
-        replace(studio, base=find_base(str(TINY))).intake.pictures([CAT], training),
+        replace(studio, spec=find_model(str(TINY))).intake.pictures([CAT], training),
     ]
 
     assert add([tmp_path / "copy.png"], training).id == card.id
@@ -84,7 +84,7 @@ def test_a_key_cannot_leave_the_library(studio, key):
 def test_a_library_of_format_1_opens_whole(studio):
     """The fixture must never be rewritten: it stands for what people have stored."""
     shutil.unpack_archive(ROOT / "tests/data/library-format-1.zip", studio.config.home)
-    studio = replace(studio, base=find_base(str(TINY)))
+    studio = replace(studio, spec=find_model(str(TINY)))
     library = studio.library
 
     cards = {card.name: card for card in library.cards()}
@@ -99,7 +99,7 @@ def test_a_library_of_format_1_opens_whole(studio):
     blind, lab = sorted(recent_studies(library), key=lambda study: not study.swapped)
     assert (picks(library, blind).wins, blind.plan(studio), lab.plan(studio)) == ((0, 1), [], [])
     (key,) = library.history()
-    again = Shot.result(library.recipe(key))
+    again = Output.result(library.recipe(key))
     assert studio.scores(again).content > 0
     run_here(studio, studio.plan_results([again]))
     assert pixel_gap(library.path(key), library.path(again.key)) <= 2

@@ -23,7 +23,7 @@ from blora_core.cli import main
 from blora_core.engine.devices import GIB, default_model
 from blora_core.engine.load import FP16_VAE, load_model
 from blora_core.values.adapter import read_adapter
-from blora_core.values.model_spec import SDXL, find_base
+from blora_core.values.model_spec import SDXL, find_model
 
 from .browsing import click, open_tab
 from .checkpoint import single_file
@@ -100,11 +100,11 @@ def test_the_default_model_suits_the_machine(monkeypatch, device, memory, model)
 
 
 def test_a_folder_of_16_bit_files_loads_with_its_vae_encoding_in_float32(tiny, tmp_path):
-    base = find_base(str(as_fp16_variant(tmp_path / "model")))
+    spec = find_model(str(as_fp16_variant(tmp_path / "model")))
 
-    model = load_model(base, "cpu", dtype=torch.float16)
+    model = load_model(spec, "cpu", dtype=torch.float16)
 
-    assert (base.profile.side, base.profile.training.lr, base.profile.training.steps) == (128, 5e-5, 1000)
+    assert (spec.profile.side, spec.profile.training.lr, spec.profile.training.steps) == (128, 5e-5, 1000)
     assert (model.dtype, model.pipe.text_encoder.dtype, model.vae.encoder.dtype) == (
         torch.float16,
         torch.float16,
@@ -116,8 +116,8 @@ def test_a_folder_of_16_bit_files_loads_with_its_vae_encoding_in_float32(tiny, t
 def test_sdxl_downloads_in_16_bits_with_both_vaes(hub, tmp_path):
     hub |= {SDXL: as_fp16_variant(tmp_path / "sdxl"), FP16_VAE: TINY / "vae"}
     code = f"""
-import torch; from blora_core.values.model_spec import find_base; from blora_core.engine.load import load_model
-model = load_model(find_base({SDXL!r}), "cpu", dtype=torch.float16)
+import torch; from blora_core.values.model_spec import find_model; from blora_core.engine.load import load_model
+model = load_model(find_model({SDXL!r}), "cpu", dtype=torch.float16)
 weights = model.vae.encoder.quant_conv.weight
 assert (model.dtype, model.vae.decoder.dtype, weights.dtype) == (torch.float16, torch.float16, torch.float32)
 assert not torch.equal(weights, weights.half().float())
@@ -190,4 +190,4 @@ def test_what_is_not_a_model_is_refused(tmp_path, name, cause):
     (tmp_path / "empty").mkdir()
 
     with pytest.raises(InputError, match=cause):
-        find_base(str(tmp_path / name))
+        find_model(str(tmp_path / name))

@@ -10,7 +10,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from benchmarks.processes import Server, wait_for
-from blora_core.jobs.tasks import Shot
+from blora_core.jobs.tasks import Output
 from blora_core.values.adapter import read_adapter
 from blora_core.values.recipe import Recipe
 
@@ -39,8 +39,8 @@ def server(running):
     yield running
     studio = running.studio()
     studio.stop(studio.jobs.making(studio.owner))
-    for desk in studio.library.scratch.glob("desk-*"):
-        desk.unlink()
+    for workspace in studio.library.scratch.glob("desk-*"):
+        workspace.unlink()
 
 
 def test_two_uploads_give_a_result_that_the_slider_redraws_without_learning(visit, server):
@@ -95,7 +95,7 @@ def test_an_example_takes_one_click_and_several_pictures_come_best_first(visit, 
 
     expect(page.locator("#order")).to_contain_text("Best first")
     keys = [tile.get_attribute("data-id") for tile in page.locator("#seeds .tile").all()]
-    scores = [studio.scores(Shot(recipe=studio.library.recipe(key), key=key)).overall for key in keys]
+    scores = [studio.scores(Output(recipe=studio.library.recipe(key), key=key)).overall for key in keys]
     assert scores == sorted(set(scores), reverse=True)
 
 

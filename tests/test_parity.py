@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 
 from blora_core import read_picture
 from blora_core.engine.sample import sample
-from blora_core.engine.train import Draw, Trainer
+from blora_core.engine.train import RandomDraw, Trainer
 from blora_core.values.adapter import read_adapter
 from blora_core.values.picture import Crop, framed
 from blora_core.values.settings import Sampling, Training
@@ -34,14 +34,15 @@ def test_training_follows_the_official_script(tiny, run):
     for name, (down, _) in zip(trainer.layers, trainer.factors(trainer.weights.detach()), strict=True):
         down.copy_(torch.from_numpy(first[name].down))
     draws = [
-        Draw(0, *(trace[name][i : i + 1] for name in ("posterior_noise", "noise", "timesteps"))) for i in range(20)
+        RandomDraw(0, *(trace[name][i : i + 1] for name in ("posterior_noise", "noise", "timesteps")))
+        for i in range(20)
     ]
     trainer.draw = draws.__getitem__
 
     steps = list(trainer)
 
-    (told,) = trainer.told
-    encoded = [told.states, told.pooled, *trainer.posteriors[0], told.size.expand(20, 6)]
+    (conditioning,) = trainer.conditioning
+    encoded = [conditioning.states, conditioning.pooled, *trainer.posteriors[0], conditioning.size.expand(20, 6)]
     names = ["prompt_embeds", "pooled_prompt_embeds", "posterior_mean", "posterior_std", "time_ids"]
     assert max(error(got, trace[name]) for got, name in zip(encoded, names, strict=True)) < 2e-5
     assert [step.loss for step in steps] == pytest.approx(trace["loss"].tolist(), rel=2e-5)

@@ -10,8 +10,8 @@ from PIL import Image
 from blora_core import InputError
 from blora_core.engine.devices import find_device
 from blora_core.jobs.runner import Runner
-from blora_core.jobs.tasks import Draw, Learn, Shot
-from blora_core.values.model_spec import find_base
+from blora_core.jobs.tasks import Draw, Learn, Output
+from blora_core.values.model_spec import find_model
 from blora_core.values.settings import Sampling, Training
 
 from .support import CAT, TINY
@@ -22,8 +22,8 @@ def tensor_bytes():
 
 
 def test_memory_is_flat_over_twenty_trainings_and_two_hundred_mixes_of_mixed_sizes(studio, tmp_path):
-    studio = replace(studio, base=find_base(str(TINY)))
-    runner, held = Runner(studio.config, studio.base, find_device(None)), []
+    studio = replace(studio, spec=find_model(str(TINY)))
+    runner, held = Runner(studio.config, studio.spec, find_device(None)), []
     gc.collect()
     gc.disable()  # A card's memory must come back at once, not when the collector happens to run.
     try:
@@ -34,7 +34,7 @@ def test_memory_is_flat_over_twenty_trainings_and_two_hundred_mixes_of_mixed_siz
                 studio.recipe(card.as_content(n / 9), size=(32, 32 + 8 * n), sampling=Sampling(steps=1, guidance=1))
                 for n in range(10)
             ]
-            for task in (Learn(card=card), Draw(shots=tuple(map(Shot.result, recipes)))):
+            for task in (Learn(card=card), Draw(outputs=tuple(map(Output.result, recipes)))):
                 list(runner.run(studio.library, task))
             runner.model.encode_text.cache_clear()  # It is bounded, but would not be full by now.
             held.append(tensor_bytes() if number in (5, 19) else None)
@@ -49,7 +49,7 @@ def test_running_out_of_memory_fails_one_job_and_stores_nothing(studio, monkeypa
     def exhausted(*_, **__):
         raise torch.OutOfMemoryError
 
-    runner, task = Runner(studio.config, studio.base, "cpu"), Learn(card=studio.intake.files([CAT]))
+    runner, task = Runner(studio.config, studio.spec, "cpu"), Learn(card=studio.intake.files([CAT]))
     with monkeypatch.context() as patch:
         patch.setattr(runner.model.unet.up_blocks[1], "forward", exhausted)
         with pytest.raises(InputError, match="out of memory"):
@@ -62,9 +62,9 @@ def test_running_out_of_memory_fails_one_job_and_stores_nothing(studio, monkeypa
 
 
 def test_drawing_yields_previews_and_keeps_the_device_until_the_mix_is_undone(studio):
-    task = Draw(shots=[Shot.result(studio.recipe(prompt="A star made of red"))])
+    task = Draw(outputs=[Output.result(studio.recipe(prompt="A star made of red"))])
 
-    *steps, last = Runner(studio.config, studio.base, "cpu").run(studio.library, task)
+    *steps, last = Runner(studio.config, studio.spec, "cpu").run(studio.library, task)
 
     assert ([step.pausable for step in steps], last.pausable) == ([False, False], True)
     red, green, blue = Image.open(io.BytesIO(base64.b64decode(steps[0].preview))).reduce(32).getpixel((0, 0))

@@ -8,7 +8,7 @@ from PIL import Image
 
 from blora_core import InputError
 from blora_core.engine.score import Scorer
-from blora_core.jobs.tasks import Learn, Shot
+from blora_core.jobs.tasks import Learn, Output
 from blora_core.studies import lab
 from blora_core.studies.blind import wilson_interval
 from blora_core.studies.grid import Grid
@@ -56,17 +56,20 @@ def test_every_lab_cell_replays_from_its_png_and_goes_with_its_study(studio):
         lab.prompt_probe(studio, "A star", "A ring"),
     ]
     assert {card.origin.prompt.split()[-1] for card in studies[1].cards} >= {"cat", "painting"}
-    shots = [shot for study in studies for shot in study.shots]
-    assert not any(shot.recipe.finish for shot in shots)
+    outputs = [output for study in studies for output in study.outputs]
+    assert not any(output.recipe.finish for output in outputs)
     for study in studies:
         study.start(studio)
         run_here(studio, study.plan(studio))
 
-    again = [Shot.result(studio.library.recipe(shot.key)) for shot in shots]
-    run_here(studio, [task for shot in again for task in studio.plan_results([shot])])
+    again = [Output.result(studio.library.recipe(output.key)) for output in outputs]
+    run_here(studio, [task for output in again for task in studio.plan_results([output])])
 
     assert (
-        max(pixel_gap(*(studio.library.path(shot.key) for shot in pair)) for pair in zip(shots, again, strict=True))
+        max(
+            pixel_gap(*(studio.library.path(output.key) for output in pair))
+            for pair in zip(outputs, again, strict=True)
+        )
         <= 2
     )
     for study in studies:
@@ -83,18 +86,18 @@ def test_a_sheet_draws_every_script_with_its_own_glyphs(studio):
 
 
 def test_many_large_cells_reach_the_sheet_and_the_zip_each_in_its_place(studio):
-    studio = replace(studio, base=studio.base.but(profile=Profile(side=512)))
+    studio = replace(studio, spec=studio.spec.but(profile=Profile(side=512)))
     study = Grid(rows=["seed"], columns=["prompt"], seed=range(7), prompt=list("abcdef")).study(studio)
     colours = [(6 * number, 255 - 6 * number, 90) for number in range(42)]
-    for shot, colour in zip(study.shots, colours, strict=True):
-        studio.library.write(shot.key, shot.recipe.to_png(Image.new("RGB", (512, 512), colour)))
+    for output, colour in zip(study.outputs, colours, strict=True):
+        studio.library.write(output.key, output.recipe.to_png(Image.new("RGB", (512, 512), colour)))
 
     sheet = Image.open(io.BytesIO(sheet_png(studio.library, study)))
     archive = zipfile.ZipFile(io.BytesIO(b"".join(pieces := list(cells_zip(studio.library, study)))))
 
     centres = [(sheet.width - 264 * (6 - n % 6) + 128, sheet.height - 264 * (7 - n // 6) + 128) for n in range(42)]
     assert np.abs(np.subtract([*map(sheet.getpixel, centres)], colours)).max() <= 2
-    assert [*map(archive.read, archive.namelist())] == [studio.library.path(s.key).read_bytes() for s in study.shots]
+    assert [*map(archive.read, archive.namelist())] == [studio.library.path(s.key).read_bytes() for s in study.outputs]
     assert max(map(len, pieces)) < sum(map(len, pieces)) / 10
 
 

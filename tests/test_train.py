@@ -10,7 +10,7 @@ from blora_core import InputError
 from blora_core.engine.load import load_model
 from blora_core.engine.train import Trainer
 from blora_core.values.blocks import Block, block_of
-from blora_core.values.model_spec import find_base
+from blora_core.values.model_spec import find_model
 from blora_core.values.settings import Training
 
 from .support import TINY, error, final_latents, tiny_recipe
@@ -30,7 +30,7 @@ def trained(*arguments, **settings):
 
 @pytest.fixture(scope="module")
 def half():
-    return load_model(find_base(str(TINY)), "cpu", dtype=torch.float16)
+    return load_model(find_model(str(TINY)), "cpu", dtype=torch.float16)
 
 
 def test_down_starts_normal_with_std_one_over_rank_and_up_at_zero(tiny):
@@ -59,7 +59,7 @@ def test_each_pass_sees_every_picture_once_at_its_own_size(tiny):
     run = trainer(tiny, PICTURES)
 
     assert {tuple(sorted(run.draw(3 * epoch + i).picture for i in range(3))) for epoch in range(9)} == {(0, 1, 2)}
-    assert run.told[1].size.tolist() == [[64, 96, 0, 0, 64, 96]]
+    assert run.conditioning[1].size.tolist() == [[64, 96, 0, 0, 64, 96]]
     assert all(math.isfinite(step.loss) for step in run)
 
 

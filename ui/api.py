@@ -11,7 +11,7 @@ import gradio as gr
 from starlette.concurrency import iterate_in_threadpool, run_in_threadpool
 
 from blora_core.errors import InputError
-from blora_core.jobs.tasks import Shot
+from blora_core.jobs.tasks import Output
 from blora_core.store.card import adapter_key
 from blora_core.studio import Studio
 
@@ -34,12 +34,12 @@ def build_api(site: Site) -> None:
         """Draw the content picture in the style picture's style. Each is learned once, and then cached."""
         with _explained(), site.taken([path for path in (content, style) if path]):
             studio = await run_in_threadpool(studio_of, request, token)
-            shot = await run_in_threadpool(_start, studio, content, style, prompt, alpha, seed)
-            needed = [adapter_key(part.adapter) for part in shot.recipe.ingredients]
-            async for _ in iterate_in_threadpool(studio.follow([*needed, shot.key])):
+            output = await run_in_threadpool(_start, studio, content, style, prompt, alpha, seed)
+            needed = [adapter_key(part.adapter) for part in output.recipe.ingredients]
+            async for _ in iterate_in_threadpool(studio.follow([*needed, output.key])):
                 pass
         # Handed over as a signed link, so that it never enters Gradio's cache.
-        link = f"{request.base_url}{site.links.url(studio.owner, shot.key, name='stylized.png', browser=False)}"
+        link = f"{request.base_url}{site.links.url(studio.owner, output.key, name='stylized.png', browser=False)}"
         return gr.FileData(path=link, url=link, orig_name="stylized.png", mime_type="image/png").model_dump()
 
     def library(request: gr.Request, token: str = "") -> list[dict[str, Any]]:
@@ -68,7 +68,7 @@ def build_api(site: Site) -> None:
         call.click(library, token, gr.JSON(label="adapters"), api_name="library", concurrency_limit=8)
 
 
-def _start(studio: Studio, content: str | None, style: str | None, prompt: str, alpha: float, seed: int) -> Shot:
+def _start(studio: Studio, content: str | None, style: str | None, prompt: str, alpha: float, seed: int) -> Output:
     with studio.all_or_nothing():
         subject, look = (studio.intake.files([Path(path)]) if path else None for path in (content, style))
         styles = [look.as_style(1.0 if alpha is None else alpha)] if look else []

@@ -19,13 +19,13 @@ from blora_core.installation import bundled
 from blora_core.jobs.queue import Jobs
 from blora_core.store.config import Config
 from blora_core.store.sharing import MB, Sharing, is_loopback
-from blora_core.values.model_spec import Base
+from blora_core.values.model_spec import ModelSpec
 
 from .api import build_api
 from .runtime.event import Site
 from .runtime.links import Links
 from .runtime.theme import THEME
-from .runtime.wiring import Frame
+from .runtime.wiring import Wiring
 from .tabs.compare import Compare
 from .tabs.create import Create
 from .tabs.lab import Lab
@@ -37,22 +37,22 @@ UNCLAIMED_SECONDS = 900
 def build_page(site: Site) -> gr.Blocks:
     page = gr.Blocks(title="B-LoRA Studio", analytics_enabled=False, fill_width=True)
     with page:
-        frame = Frame(site)
-        create = Create(frame)
-        Compare(frame, create)
-        LibraryTab(frame, create)
-        Lab(frame, create)
-        frame.connect(page, create.show, create.controls)
+        wiring = Wiring(site)
+        create = Create(wiring)
+        Compare(wiring, create)
+        LibraryTab(wiring, create)
+        Lab(wiring, create)
+        wiring.connect(page, create.show, create.controls)
         build_api(site)
     return page
 
 
 @contextmanager
 def running(
-    config: Config, base: Base, sharing: Sharing, host: str, port: int, *, browser: bool
+    config: Config, spec: ModelSpec, sharing: Sharing, host: str, port: int, *, browser: bool
 ) -> Iterator[Callable[[], None]]:
     """Serve the page for the length of the block. Yields the tidying to do now and then."""
-    site = Site(config, base, sharing, Jobs(config, base), Links(config, sharing))
+    site = Site(config, spec, sharing, Jobs(config, spec), Links(config, sharing))
     os.environ["GRADIO_TEMP_DIR"] = str(config.uploads)
     setattr(route_utils, "GradioUploadFile", PrivateUpload)  # noqa: B010
     # Without a login, only the host's name tells this page from a site that has pointed its own at 127.0.0.1.

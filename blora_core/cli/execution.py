@@ -41,7 +41,7 @@ def _run_here(studio: Studio, tasks: Sequence[Task], device: str | None) -> Iter
     from ..engine.devices import find_device  # noqa: PLC0415  These take seconds to import.
     from ..jobs.runner import Runner  # noqa: PLC0415
 
-    runner = Runner(studio.config, studio.base, find_device(device))
+    runner = Runner(studio.config, studio.spec, find_device(device))
     for task in tasks:
         runner.check(task)
         runner.fetch(task)

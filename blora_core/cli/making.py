@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..jobs.queue import Jobs
-from ..jobs.tasks import Shot
+from ..jobs.tasks import Output
 from ..store.card import Card
 from ..store.config import Config
 from ..store.files import write_atomically
@@ -18,7 +18,7 @@ from ..studies.sheet import sheet_png
 from ..studies.study import Study, check_cell_count
 from ..studio import Studio
 from ..values.adapter import read_adapter
-from ..values.model_spec import MINI, find_base
+from ..values.model_spec import MINI, find_model
 from ..values.recipe import Recipe
 from ..values.settings import Sampling
 from .execution import execute
@@ -28,7 +28,7 @@ def train(options: Namespace) -> None:
     _check_out(options.out, ".safetensors")
     with _studio(options) as studio:
         chosen = {name: getattr(options, name) for name in ("steps", "rank", "lr", "seed", "prompt", "blocks")}
-        card = studio.intake.pictures(options.pictures, studio.base.profile.training.overridden(**chosen))
+        card = studio.intake.pictures(options.pictures, studio.spec.profile.training.overridden(**chosen))
         execute(studio, studio.plan_learning(card), options.device)
         write_atomically(options.out, read_adapter(studio.library.path(card.key)).to_bytes())
         print(f"Wrote {options.out}. Its trigger is {card.origin.trigger}.")
@@ -37,14 +37,14 @@ def train(options: Namespace) -> None:
 def stylize(options: Namespace) -> None:
     _check_out(options.out, ".png")
     earlier = Recipe.from_png(options.recipe) if options.recipe else None
-    if earlier and earlier.model == find_base(MINI).model:
+    if earlier and earlier.model == find_model(MINI).model:
         options.model = options.model or MINI
     with _studio(options) as studio:
-        shot = Shot.result(_recipe(studio, options, earlier))
-        execute(studio, studio.plan_results([shot]), options.device)
-        write_atomically(options.out, studio.library.path(shot.key).read_bytes())
-        print(f"Wrote {options.out}: {shot.recipe.main_text}")
-        _print_note(studio, shot.recipe)
+        output = Output.result(_recipe(studio, options, earlier))
+        execute(studio, studio.plan_results([output]), options.device)
+        write_atomically(options.out, studio.library.path(output.key).read_bytes())
+        print(f"Wrote {options.out}: {output.recipe.main_text}")
+        _print_note(studio, output.recipe)
 
 
 def grid(options: Namespace) -> None:
@@ -68,8 +68,8 @@ def _studio(options: Namespace) -> Iterator[Studio]:
 
         device = find_device(options.device)
         options.model = options.model or default_model(device)
-    config, base = Config.from_environment(), find_base(options.model)
-    studio = Studio(config, base, Jobs(config, base))
+    config, spec = Config.from_environment(), find_model(options.model)
+    studio = Studio(config, spec, Jobs(config, spec))
     with studio.all_or_nothing():
         yield studio
 
@@ -91,7 +91,7 @@ def _recipe(studio: Studio, options: Namespace, earlier: Recipe | None) -> Recip
 
     chosen = {name: getattr(options, name) for name in ("prompt", "keep_colours", "preset", "negative", "seed")}
     chosen["block_prompts"] = (earlier.block_prompts if earlier else {}) | dict(options.block_prompt or ())
-    chosen["sampling"] = _sampling(earlier.sampling if earlier else studio.base.profile.sampling, options)
+    chosen["sampling"] = _sampling(earlier.sampling if earlier else studio.spec.profile.sampling, options)
     if earlier:
         return _refinished(studio, earlier.overridden(content=content, styles=styles, **chosen), options)
     return studio.recipe(content, styles, size=options.size, finish=options.finish, brush=options.brush, **chosen)
@@ -130,7 +130,7 @@ def _draw_grid(studio: Studio, options: Namespace, *, scored: bool) -> Study:
         style=tuple(_card(studio, path) for path in options.style),
         alpha=options.alpha,
         seed=options.seed,
-        sampling=_sampling(studio.base.profile.sampling, options),
+        sampling=_sampling(studio.spec.profile.sampling, options),
         finish=options.finish,
         brush=options.brush,
     )
@@ -142,14 +142,14 @@ def _draw_grid(studio: Studio, options: Namespace, *, scored: bool) -> Study:
         write_atomically(options.out / "cells" / name, studio.library.path(key).read_bytes())
     write_atomically(options.out / "sheet.png", sheet_png(studio.library, study))
     print(f"Wrote {options.out / 'sheet.png'} and its {len(cells)} cells.")
-    _print_note(studio, study.shots[0].recipe)
+    _print_note(studio, study.outputs[0].recipe)
     return study
 
 
 def _print_note(studio: Studio, recipe: Recipe) -> None:
-    profile = studio.base.profile
+    profile = studio.spec.profile
     if profile.finish and not recipe.finish:
-        print(f"This is what the {studio.base.model.name} model draws by itself, without its finish.")
+        print(f"This is what the {studio.spec.model.name} model draws by itself, without its finish.")
     elif profile.note:
         print(profile.note)
 

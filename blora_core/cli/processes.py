@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..installation import import_ui
 from ..store.config import Config
 from ..store.sharing import Sharing
-from ..values.model_spec import Base, find_base
+from ..values.model_spec import ModelSpec, find_model
 
 PYTHON = (sys.executable, "-P")  # Without the working folder, where a `torch.py` would be imported.
 log = logging.getLogger(__name__)
@@ -31,17 +31,17 @@ def serve(options: Namespace) -> None:
         surveyed = background.submit(_survey, options.device)
         server = import_ui("server")
         usual_model, *devices = surveyed.result()
-    base = find_base(options.model or usual_model)
-    if devices == ["cpu"] and base.profile.finish and not options.device and (os.cpu_count() or 1) > 1:
+    spec = find_model(options.model or usual_model)
+    if devices == ["cpu"] and spec.profile.finish and not options.device and (os.cpu_count() or 1) > 1:
         devices *= 2  # Such a model runs on one thread, so a content and a style can be learned at once.
     with suppress(KeyboardInterrupt), ExitStack() as running:
         tidy = running.enter_context(
-            server.running(config, base, sharing, options.host, options.port, browser=options.open)
+            server.running(config, spec, sharing, options.host, options.port, browser=options.open)
         )
         for device in devices:
-            running.enter_context(Supervisor(base, device))
-        if base.profile.note:
-            print(base.profile.note, flush=True)
+            running.enter_context(Supervisor(spec, device))
+        if spec.profile.note:
+            print(spec.profile.note, flush=True)
         while True:
             tidy()
             time.sleep(30)
@@ -54,17 +54,17 @@ def worker(options: Namespace) -> None:
         from ..jobs.worker import Worker  # noqa: PLC0415
 
         device = find_device(options.device)
-        base = find_base(options.model or default_model(device))
-        Worker(Config.from_environment(), base, device).serve(lambda: not options.parent or _lives(options.parent))
+        spec = find_model(options.model or default_model(device))
+        Worker(Config.from_environment(), spec, device).serve(lambda: not options.parent or _lives(options.parent))
     os._exit(0)  # Jobs in other threads resume from their checkpoints, so there is nothing to wait for.
 
 
 class Supervisor(threading.Thread):
     """Keeps a worker running on a device for the length of a `with` block."""
 
-    def __init__(self, base: Base, device: str) -> None:
+    def __init__(self, spec: ModelSpec, device: str) -> None:
         super().__init__()
-        self._command = [*PYTHON, "-m", "blora_core", "worker", "--model", base.source, "--device", device]
+        self._command = [*PYTHON, "-m", "blora_core", "worker", "--model", spec.source, "--device", device]
         self._ending = threading.Event()
 
     def __enter__(self) -> None:

@@ -39,7 +39,7 @@ def device_name(device: str) -> str:
 
 
 @dataclass(frozen=True)
-class Plan:
+class MemoryPlan:
     """What to trade for memory. Only `tight` alters results, by decoding in tiles."""
 
     text_aside: bool = False  # The text encoders stay in host memory and visit layer by layer.
@@ -48,9 +48,9 @@ class Plan:
     graphs: bool = False
 
 
-def plan_for(free: int, *, fast: bool) -> Plan:
+def plan_for(free: int, *, fast: bool) -> MemoryPlan:
     """The plan for so many free bytes."""
-    return Plan(
+    return MemoryPlan(
         text_aside=free < RESIDENT * GIB,
         checkpointing=free < ROOMY * GIB,
         tight=free < ROOMY * GIB,
@@ -58,13 +58,13 @@ def plan_for(free: int, *, fast: bool) -> Plan:
     )
 
 
-def choose_plan(device: torch.device, *, fast: bool) -> Plan:
+def choose_plan(device: torch.device, *, fast: bool) -> MemoryPlan:
     if device.type == "cuda":
         free, total = torch.cuda.mem_get_info(device)
         return plan_for(min(free, int(total * torch.cuda.get_per_process_memory_fraction(device))), fast=fast)
     if device.type == "mps":  # Its memory is the host's, so nothing is gained by moving things aside.
-        return Plan(checkpointing=torch.mps.recommended_max_memory() < 20 * GIB)
-    return Plan()
+        return MemoryPlan(checkpointing=torch.mps.recommended_max_memory() < 20 * GIB)
+    return MemoryPlan()
 
 
 if __name__ == "__main__":  # How the server, which never imports torch, learns what to start.

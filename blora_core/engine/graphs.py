@@ -39,14 +39,14 @@ class Graphs:
         self.recordings: dict[Hashable, Recording] = {}
         self._arena = torch.empty(0)
 
-    def run(self, name: Hashable, plain: Pass, told: Conditioning, *tensors: Tensor) -> tuple[Tensor, ...]:
+    def run(self, name: Hashable, plain: Pass, conditioning: Conditioning, *tensors: Tensor) -> tuple[Tensor, ...]:
         """`plain(told, *tensors)`. The first call of each name and shape is recorded, and checked against it."""
-        inputs = (*told, *tensors)
+        inputs = (*conditioning, *tensors)
         key = (name, *(value.shape for value in inputs))
         if key in self.recordings:
             self.recordings[key] = self.recordings.pop(key)
             return self.recordings[key](inputs)
-        expected = plain(told, *tensors)
+        expected = plain(conditioning, *tensors)
         if self.enabled and all(value.isfinite().all() for value in expected):  # An overflow is nothing to check by.
             try:
                 recording = self._record(plain, inputs, expected)

@@ -11,31 +11,31 @@ from huggingface_hub.utils.tqdm import enable_progress_bars
 from safetensors import safe_open
 
 from ..errors import InputError, failing_as
-from ..values.model_spec import SDXL, SDXL_TEXT_WIDTH, Base
+from ..values.model_spec import SDXL, SDXL_TEXT_WIDTH, ModelSpec
 from .devices import choose_plan
 from .model import Model
 
 FP16_VAE = "madebyollin/sdxl-vae-fp16-fix"  # SDXL's own overflows in float16, and gives black pictures.
 
 
-def load_model(base: Base, device_name: str, *, fast: bool = False, dtype: torch.dtype | None = None) -> Model:
+def load_model(spec: ModelSpec, device_name: str, *, fast: bool = False, dtype: torch.dtype | None = None) -> Model:
     device = torch.device(device_name)
     if device.type == "cuda":
         torch.cuda.set_device(device)
     # 16 bits pay only at full size, and float16 is what the paper uses and every card has.
-    half = device.type != "cpu" and base.text_width == SDXL_TEXT_WIDTH
+    half = device.type != "cpu" and spec.text_width == SDXL_TEXT_WIDTH
     dtype = dtype or (torch.float16 if half else torch.float32)
     plan = choose_plan(device, fast=fast)
     for library in (diffusers, transformers):
         library.utils.logging.set_verbosity(logging.ERROR)
         library.utils.logging.disable_progress_bar()
     enable_progress_bars()  # Those of downloads, which transformers has just switched off too.
-    with failing_as(f"The model {base.model.name} could not be downloaded or loaded"):
-        pipe = _pipeline(base.source, dtype)
-        decoder = _vae(FP16_VAE) if base.source == SDXL and dtype == torch.float16 else None
+    with failing_as(f"The model {spec.model.name} could not be downloaded or loaded"):
+        pipe = _pipeline(spec.source, dtype)
+        decoder = _vae(FP16_VAE) if spec.source == SDXL and dtype == torch.float16 else None
     plain_unet = len(pipe.unet.up_blocks) == 3 and pipe.unet.config.in_channels == pipe.vae.config.latent_channels
     if not (plain_unet and "beta_start" in pipe.scheduler.config):
-        raise InputError(f"{base.model.name} has the wrong architecture: it is not an SDXL text-to-image model.")
+        raise InputError(f"{spec.model.name} has the wrong architecture: it is not an SDXL text-to-image model.")
     return Model(pipe, device, plan, decoder)
 
 

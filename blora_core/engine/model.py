@@ -13,7 +13,7 @@ from ..values.blocks import block_of
 from ..values.picture import Size
 from .autoencoder import Autoencoder
 from .denoiser import Denoiser
-from .devices import Plan
+from .devices import MemoryPlan
 from .graphs import Graphs
 
 
@@ -23,7 +23,7 @@ class Encoded(NamedTuple):
 
 
 class Model:
-    def __init__(self, pipe: Any, device: torch.device, plan: Plan, decoder: Any | None = None) -> None:
+    def __init__(self, pipe: Any, device: torch.device, plan: MemoryPlan, decoder: Any | None = None) -> None:
         """Take over a `StableDiffusionXLPipeline` whose VAE is in float32."""
         self.pipe, self.device, self.plan = pipe, device, plan
         self.store = torch.device("cpu") if plan.tight else device

@@ -19,14 +19,14 @@ class Term(NamedTuple):
 
 
 @contextmanager
-def answered(answers: Mapping[nn.Linear, Tensor]) -> Iterator[None]:
-    """Have each layer give an answer that is already known, instead of working it out."""
+def precomputed(outputs: Mapping[nn.Linear, Tensor]) -> Iterator[None]:
+    """Have each layer give an output that is already known, instead of working it out."""
     try:
-        for layer, answer in answers.items():
-            vars(layer)["forward"] = partial(_answer, answer)
+        for layer, output in outputs.items():
+            vars(layer)["forward"] = partial(_repeat, output)
         yield
     finally:
-        for layer in answers:
+        for layer in outputs:
             del vars(layer)["forward"]
 
 
@@ -56,8 +56,8 @@ def merged(terms: Mapping[nn.Linear, Sequence[Term]], store: torch.device) -> It
             layer.weight.copy_(original)
 
 
-def _answer(answer: Tensor, batch: Tensor) -> Tensor:
-    return answer.expand(len(batch), -1, -1).contiguous()
+def _repeat(output: Tensor, batch: Tensor) -> Tensor:
+    return output.expand(len(batch), -1, -1).contiguous()
 
 
 def _add_low_rank(down: Tensor, up: Tensor, _: nn.Module, args: tuple[Tensor], output: Tensor) -> Tensor:

@@ -26,7 +26,7 @@ _SCHEDULERS: dict[str, Any] = {
 }
 
 
-class Frame(NamedTuple):
+class SamplingStep(NamedTuple):
     done: int
     latents: Tensor
     clean: Tensor  # The UNet's guess at the finished latents, for previews.
@@ -62,7 +62,7 @@ def starting_noise(model: Model, recipe: Recipe) -> Tensor:
 
 def sample(
     model: Model, recipe: Recipe, adapters: Mapping[str, Factors], noise: Tensor | None = None
-) -> Generator[Frame, None, None]:
+) -> Generator[SamplingStep, None, None]:
     """Denoise step by step. The UNet holds the mix until this ends or is closed."""
     sampling, predict = recipe.sampling, partial(_predict, model.denoiser)
     scheduler = _SCHEDULERS[sampling.sampler](model.pipe.scheduler.config)
@@ -70,18 +70,18 @@ def sample(
     latents = (starting_noise(model, recipe) if noise is None else noise).to(model.device) * scheduler.init_noise_sigma
     on_device = scheduler.timesteps.float().to(model.device)
     with merged(mix(recipe, adapters), model.store):
-        told = conditioning(model, recipe)
+        conditioning = recipe_conditioning(model, recipe)
         for index, timestep in enumerate(scheduler.timesteps):
             noisy = scheduler.scale_model_input(latents, timestep)
-            (rows,) = model.graphs.run("sample", predict, told, noisy, on_device[index])
+            (rows,) = model.graphs.run("sample", predict, conditioning, noisy, on_device[index])
             prediction = rows[:1] + sampling.guidance * (rows[1:] - rows[:1]) if len(rows) > 1 else rows
             latents = scheduler.step(prediction, timestep, latents).prev_sample
             if not latents.isfinite().all():  # This also waits for the device, so that progress is true.
                 raise InputError("The picture became non-finite (NaN). Try lower strengths or less guidance.")
-            yield Frame(index + 1, latents, _clean(model, noisy, prediction, int(timestep)))
+            yield SamplingStep(index + 1, latents, _clean(model, noisy, prediction, int(timestep)))
 
 
-def conditioning(model: Model, recipe: Recipe) -> Conditioning:
+def recipe_conditioning(model: Model, recipe: Recipe) -> Conditioning:
     """Under guidance it has two rows, of which the first is the unconditional one."""
     states = torch.stack([model.encode_text(text).states for text in recipe.block_texts.values()])  # (8, 1, 77, width)
     main = model.encode_text(recipe.main_text)
@@ -91,12 +91,16 @@ def conditioning(model: Model, recipe: Recipe) -> Conditioning:
         if recipe.negative or not model.pipe.config.force_zeros_for_empty_prompt:
             negative = model.encode_text(recipe.spelled(recipe.negative))
         states, pooled = torch.cat([negative.states.expand_as(states), states], 1), torch.cat([negative.pooled, pooled])
-    return model.denoiser.read(dict(zip(Block, states, strict=True)), pooled, model.size_ids(recipe.size))
+    return model.denoiser.condition(dict(zip(Block, states, strict=True)), pooled, model.size_ids(recipe.size))
 
 
-def _predict(denoiser: Denoiser, told: Conditioning, noisy: Tensor, timestep: Tensor) -> tuple[Tensor]:
-    with denoiser.reading(told):
-        return (denoiser.ascend(told, *denoiser.descend(told, noisy.repeat(len(told.pooled), 1, 1, 1), timestep)),)
+def _predict(denoiser: Denoiser, conditioning: Conditioning, noisy: Tensor, timestep: Tensor) -> tuple[Tensor]:
+    with denoiser.conditioned(conditioning):
+        return (
+            denoiser.ascend(
+                conditioning, *denoiser.descend(conditioning, noisy.repeat(len(conditioning.pooled), 1, 1, 1), timestep)
+            ),
+        )
 
 
 def _clean(model: Model, noisy: Tensor, prediction: Tensor, timestep: int) -> Tensor:

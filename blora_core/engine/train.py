@@ -21,7 +21,7 @@ from .patch import adapted
 AHEAD = 4  # Steps whose way down the UNet is run as one batch. No adapter of the paper's reaches it.
 
 
-class Draw(NamedTuple):
+class RandomDraw(NamedTuple):
     """All that is random in a step."""
 
     picture: int
@@ -33,7 +33,7 @@ class Draw(NamedTuple):
 class Example(NamedTuple):
     """A draw, taken as far as it goes without the adapter."""
 
-    told: Conditioning
+    conditioning: Conditioning
     target: Tensor
     inputs: Sequence[Tensor]  # Those of the way up, or else of the way down.
 
@@ -51,8 +51,8 @@ class Trainer:
         self.model, self.training, self.done = model, training, 0
         self.posteriors = [[part.to(model.device) for part in model.vae.encode(picture)] for picture in pictures]
         states, pooled = model.encode_text(prompt)
-        told = model.denoiser.read(dict.fromkeys(Block, states), pooled, model.size_ids(pictures[0].size))
-        self.told = [told._replace(size=model.size_ids(picture.size)) for picture in pictures]
+        conditioning = model.denoiser.condition(dict.fromkeys(Block, states), pooled, model.size_ids(pictures[0].size))
+        self.conditioning = [conditioning._replace(size=model.size_ids(picture.size)) for picture in pictures]
         batchable = len(pictures) == 1 and all(block.ascends for block in training.blocks)
         self.ahead = AHEAD if batchable and not model.plan.checkpointing else 1
         self.layers = {name: layer for name, layer in model.targets.items() if block_of(name) in training.blocks}
@@ -70,35 +70,41 @@ class Trainer:
             examples = self.prepare([self.draw(self.done - taken + number) for number in range(self.ahead)])
             yield from map(self.step, examples[taken:][: self.training.steps - self.done])
 
-    def draw(self, step: int) -> Draw:
+    def draw(self, step: int) -> RandomDraw:
         """A function of the seed and the step alone, so that resuming needs no random state."""
         epoch, place = divmod(step, len(self.posteriors))
         picture = int(torch.randperm(len(self.posteriors), generator=self._generator("order", epoch))[place])
         generator, shape = self._generator("step", step), (self.training.batch, *self.posteriors[picture][0].shape[1:])
-        return Draw(
+        return RandomDraw(
             picture,
             torch.randn(shape, generator=generator),
             torch.randn(shape, generator=generator),
             torch.randint(len(self.model.noising), shape[:1], generator=generator),
         )
 
-    def prepare(self, draws: Sequence[Draw]) -> list[Example]:
+    def prepare(self, draws: Sequence[RandomDraw]) -> list[Example]:
         """Noise one picture as each of the draws says."""
-        model, told, (mean, std) = self.model, self.told[draws[0].picture], self.posteriors[draws[0].picture]
+        model, conditioning, (mean, std) = (
+            self.model,
+            self.conditioning[draws[0].picture],
+            self.posteriors[draws[0].picture],
+        )
         _, *columns = zip(*draws, strict=True)
         posterior_noise, noise, timesteps = (torch.cat(column).to(model.device) for column in columns)
         latents = (mean + std * posterior_noise) * model.vae.scale
         target = model.noising.get_velocity(latents, noise, timesteps) if model.predicts_velocity else noise
         inputs: Sequence[Tensor] = model.noising.add_noise(latents, noise, timesteps), timesteps
         if self.ahead > 1:
-            inputs = model.graphs.run("descend", self._descend, told, *inputs)
+            inputs = model.graphs.run("descend", self._descend, conditioning, *inputs)
         rows = zip(*(batch.chunk(len(draws)) for batch in (target, *inputs)), strict=True)
-        return [Example(told, row[0], row[1:]) for row in rows]
+        return [Example(conditioning, row[0], row[1:]) for row in rows]
 
     def step(self, example: Example) -> Step:
         scale = self.scaler.scale(torch.ones((), device=self.model.device))
         inputs = (self.weights.detach(), scale, example.target, *example.inputs)
-        loss, self.weights.grad = self.model.graphs.run(self.training.blocks, self._gradient, example.told, *inputs)
+        loss, self.weights.grad = self.model.graphs.run(
+            self.training.blocks, self._gradient, example.conditioning, *inputs
+        )
         self.scaler.unscale_(self.optimiser)
         norm = torch.nn.utils.clip_grad_norm_(self.weights, 1.0)
         self.scaler.step(self.optimiser)
@@ -110,19 +116,19 @@ class Trainer:
             raise InputError(f"Training became non-finite (NaN) at step {step.done}. Try a lower learning rate.")
         return step
 
-    def _descend(self, told: Conditioning, noisy: Tensor, timesteps: Tensor) -> tuple[Tensor, ...]:
-        with self.model.denoiser.reading(told):
-            return self.model.denoiser.descend(told, noisy, timesteps)
+    def _descend(self, conditioning: Conditioning, noisy: Tensor, timesteps: Tensor) -> tuple[Tensor, ...]:
+        with self.model.denoiser.conditioned(conditioning):
+            return self.model.denoiser.descend(conditioning, noisy, timesteps)
 
     def _gradient(
-        self, told: Conditioning, weights: Tensor, scale: Tensor, target: Tensor, *inputs: Tensor
+        self, conditioning: Conditioning, weights: Tensor, scale: Tensor, target: Tensor, *inputs: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The loss, and its gradient times `scale`. Nothing here may read a value back to the host."""
         denoiser, weights = self.model.denoiser, weights.detach().requires_grad_()
         factors = zip(self.layers.values(), self.factors(weights.to(self.model.dtype)), strict=True)
-        with denoiser.reading(told), adapted(dict(factors)):
-            features = inputs if self.ahead > 1 else denoiser.descend(told, *inputs)
-            loss = F.mse_loss(denoiser.ascend(told, *features), target)
+        with denoiser.conditioned(conditioning), adapted(dict(factors)):
+            features = inputs if self.ahead > 1 else denoiser.descend(conditioning, *inputs)
+            loss = F.mse_loss(denoiser.ascend(conditioning, *features), target)
             (gradient,) = torch.autograd.grad(loss * scale, weights)
         return loss.detach(), gradient
 

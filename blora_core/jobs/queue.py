@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from ..errors import failing_as
 from ..store.config import Config
-from ..values.model_spec import Base
+from ..values.model_spec import ModelSpec
 from .roster import Report, Roster
 from .tasks import Lane, Learn, Progress, State, Task
 
@@ -25,8 +25,8 @@ ASKED_FOR = [lane for lane in Lane if lane != Lane.SAMPLES]  # Cards ask for the
 class Jobs:
     """The queues of one base model."""
 
-    def __init__(self, config: Config, base: Base) -> None:
-        self.base = base
+    def __init__(self, config: Config, spec: ModelSpec) -> None:
+        self.spec = spec
         config.state.mkdir(parents=True, exist_ok=True)
         with FileLock(config.state / "setup.lock"):  # Two first runs would race to create the tables.
             engine = _connect(config)
@@ -34,10 +34,10 @@ class Jobs:
         self.client = DBOSClient(system_database_engine=engine, application_name=APPLICATION)
 
     def queue_name(self, lane: Lane) -> str:
-        return f"{lane}-{self.base.model.id}"
+        return f"{lane}-{self.spec.model.id}"
 
     def workers(self) -> list[Report]:
-        return [report for report in self.roster.alive() if report.model == self.base.model.id]
+        return [report for report in self.roster.alive() if report.model == self.spec.model.id]
 
     def enqueue(self, owner: str, tasks: Sequence[Task], request: str, *, held: bool = False) -> None:
         """Queue the tasks of one request. A held task stays out of its queue until `release` finds its needs met."""

@@ -26,11 +26,11 @@ from ..store.files import Writer
 from ..store.library import THUMBNAIL, Library
 from ..store.painting import finished
 from ..values.adapter import Adapter, read_adapter
-from ..values.model_spec import Base
+from ..values.model_spec import ModelSpec
 from ..values.picture import encoded
 from ..values.recipe import Ingredient, Recipe
 from .checkpoint import Checkpoint
-from .tasks import Draw, Learn, Pace, Progress, Score, Scores, Shot, Task
+from .tasks import Draw, Learn, Output, Pace, Progress, Score, Scores, Task
 
 PREVIEW_SECONDS = 0.25
 ADAPTERS_KEPT = 4  # On the device, at 113 MB each for SDXL.
@@ -40,19 +40,19 @@ Work = Generator[Progress, None, None]
 class Runner:
     """One model on one device. All but `fetch` must be called from one thread."""
 
-    def __init__(self, config: Config, base: Base, device: str) -> None:
-        self.config, self.base, self.device = config, base, device
-        self._pace = Pace.read(config, base)
+    def __init__(self, config: Config, spec: ModelSpec, device: str) -> None:
+        self.config, self.spec, self.device = config, spec, device
+        self._pace = Pace.read(config, spec)
         self._scorer = cache(Scorer)
         self._factors = lru_cache(maxsize=ADAPTERS_KEPT)(self._read_factors)
         self._embedding = lru_cache(maxsize=256)(self._embed)
 
     @cached_property
     def model(self) -> Model:
-        if self.base.profile.finish:
+        if self.spec.profile.finish:
             # Rounding changes with the number of threads, and the finish magnifies it. So small a model loses no speed.
             torch.set_num_threads(1)
-        return load_model(self.base, self.device, fast=self.config.fast)
+        return load_model(self.spec, self.device, fast=self.config.fast)
 
     def fetch(self, task: Task) -> None:
         if isinstance(task, Score):
@@ -60,7 +60,7 @@ class Runner:
 
     def check(self, task: Task) -> None:
         """Refuse a prompt that is too long now, rather than after the learning that it waits for."""
-        for recipe in (shot.recipe for shot in task.shots) if isinstance(task, Draw) else ():
+        for recipe in (output.recipe for output in task.outputs) if isinstance(task, Draw) else ():
             for text in {recipe.main_text, recipe.spelled(recipe.negative), *recipe.block_texts.values()}:
                 self.model.check_text(text)
 
@@ -71,8 +71,8 @@ class Runner:
                 if isinstance(task, Learn) and not library.has(task.card.key):
                     yield from self._learn(library, task.card, writer)
                 elif isinstance(task, Draw):
-                    for shot in task.shots:
-                        yield from () if library.has(shot.key) else self._draw(library, shot, writer)
+                    for output in task.outputs:
+                        yield from () if library.has(output.key) else self._draw(library, output, writer)
                 elif isinstance(task, Score):
                     yield from self._score(library, task)
         except torch.OutOfMemoryError:
@@ -82,7 +82,7 @@ class Runner:
             if isinstance(task, Learn) and (library.has(task.card.key) or not library.find_card(task.card.id)):
                 library.remove([checkpoint_key(task.card.id)])
         with suppress(OSError):
-            self._pace.write(self.config, self.base)
+            self._pace.write(self.config, self.spec)
 
     def _learn(self, library: Library, card: Card, writer: Writer) -> Work:
         training = card.origin.training
@@ -102,46 +102,46 @@ class Runner:
             resumed = time.monotonic()
         library.write(card.key, Adapter(trainer.pairs(), card.origin).to_bytes())
 
-    def _draw(self, library: Library, shot: Shot, writer: Writer) -> Work:
-        recipe, steps, started = shot.recipe, shot.recipe.sampling.steps, time.monotonic()
-        picture = yield from self._sample(library, recipe, shot.key)
+    def _draw(self, library: Library, output: Output, writer: Writer) -> Work:
+        recipe, steps, started = output.recipe, output.recipe.sampling.steps, time.monotonic()
+        picture = yield from self._sample(library, recipe, output.key)
         if recipe.finish:
             plain, in_style_colours = recipe.in_style_colours(), picture
             if recipe.styles and (plain.block_texts, plain.halves) != (recipe.block_texts, recipe.halves):
-                in_style_colours = yield from self._sample(library, plain, shot.key)
+                in_style_colours = yield from self._sample(library, plain, output.key)
             picture = finished(library, recipe, Drawing(picture, in_style_colours))
         self._pace = self._pace.but(drawing=(time.monotonic() - started) / steps)
-        writer.start(lambda: library.write(shot.key, recipe.to_png(picture)))
-        yield Progress(target=shot.key, done=steps, total=steps)
+        writer.start(lambda: library.write(output.key, recipe.to_png(picture)))
+        yield Progress(target=output.key, done=steps, total=steps)
 
     def _sample(self, library: Library, recipe: Recipe, target: str) -> Generator[Progress, None, Image.Image]:
         adapters = {part.adapter: self._adapter(library, part) for part in recipe.ingredients}
         steps, started = recipe.sampling.steps, time.monotonic()
         preview, previewed = "", -PREVIEW_SECONDS
-        with closing(sample(self.model, recipe, adapters)) as frames:
-            for frame in frames:
+        with closing(sample(self.model, recipe, adapters)) as denoising:
+            for step in denoising:
                 if (elapsed := time.monotonic() - started) - previewed >= PREVIEW_SECONDS:
-                    preview = base64.b64encode(encoded(self.model.vae.preview(frame.clean), "JPEG")).decode()
+                    preview = base64.b64encode(encoded(self.model.vae.preview(step.clean), "JPEG")).decode()
                     previewed = elapsed
-                left = elapsed / frame.done * (steps - frame.done)
+                left = elapsed / step.done * (steps - step.done)
                 yield Progress(
-                    target=target, done=frame.done, total=steps, seconds_left=left, preview=preview, pausable=False
+                    target=target, done=step.done, total=steps, seconds_left=left, preview=preview, pausable=False
                 )
-        return self.model.vae.decode(frame.latents)
+        return self.model.vae.decode(step.latents)
 
     def _score(self, library: Library, task: Score) -> Work:
-        def likeness(shot: Shot, part: Ingredient | None) -> float | None:
+        def likeness(output: Output, part: Ingredient | None) -> float | None:
             card = library.find_card(part.adapter) if part else None
-            result = self._embedding(library.owner, shot.key, task.scorer)
+            result = self._embedding(library.owner, output.key, task.scorer)
             references = [self._embedding(library.owner, key, task.scorer) for key in (card.cover_keys if card else ())]
             scores = [float(result @ reference) for reference in references]
             return statistics.mean(scores) if scores else None
 
-        for done, (shot, target) in enumerate(zip(task.shots, task.targets, strict=True), 1):
-            if library.has(shot.key) and not library.has(target):
-                content, style = shot.recipe.content, next(iter(shot.recipe.styles), None)
-                library.save(target, Scores(content=likeness(shot, content), style=likeness(shot, style)))
-            yield Progress(target=target, done=done, total=len(task.shots))
+        for done, (output, target) in enumerate(zip(task.outputs, task.targets, strict=True), 1):
+            if library.has(output.key) and not library.has(target):
+                content, style = output.recipe.content, next(iter(output.recipe.styles), None)
+                library.save(target, Scores(content=likeness(output, content), style=likeness(output, style)))
+            yield Progress(target=target, done=done, total=len(task.outputs))
 
     def _adapter(self, library: Library, part: Ingredient) -> Factors:
         if not (path := library.path(adapter_key(part.adapter))).exists():

@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..store.card import Card, adapter_key
 from ..store.config import Config
 from ..store.files import write_atomically
-from ..values.model_spec import Base
+from ..values.model_spec import ModelSpec
 from ..values.recipe import Recipe
 from ..values.value import Stored, Value, digest
 
@@ -28,7 +28,7 @@ class Lane(StrEnum):
     SAMPLES = "samples"
 
 
-class Shot(Value):
+class Output(Value):
     """A recipe, and where its picture goes."""
 
     recipe: Recipe
@@ -65,30 +65,30 @@ class Learn(Value):
 class Draw(Value):
     kind: Literal["draw"] = "draw"
     lane: Lane = Lane.MIX
-    shots: tuple[Shot, ...]
+    outputs: tuple[Output, ...]
 
     @property
     def targets(self) -> list[str]:
-        return [shot.key for shot in self.shots]
+        return [output.key for output in self.outputs]
 
     @property
     def needs(self) -> list[str]:
-        return sorted({adapter_key(part.adapter) for shot in self.shots for part in shot.recipe.ingredients})
+        return sorted({adapter_key(part.adapter) for output in self.outputs for part in output.recipe.ingredients})
 
 
 class Score(Value):
     kind: Literal["score"] = "score"
     lane: Lane = Lane.SCORE
-    shots: tuple[Shot, ...]
+    outputs: tuple[Output, ...]
     scorer: str
 
     @property
     def targets(self) -> list[str]:
-        return [shot.score_key(self.scorer) for shot in self.shots]
+        return [output.score_key(self.scorer) for output in self.outputs]
 
     @property
     def needs(self) -> list[str]:
-        return [shot.key for shot in self.shots]
+        return [output.key for output in self.outputs]
 
 
 Task = Learn | Draw | Score
@@ -136,19 +136,19 @@ class Pace(Stored):
     drawing: float | None = None
 
     @classmethod
-    def read(cls, config: Config, base: Base) -> Self:
+    def read(cls, config: Config, spec: ModelSpec) -> Self:
         try:
-            return cls.parse(_pace_path(config, base).read_bytes())
+            return cls.parse(_pace_path(config, spec).read_bytes())
         except (OSError, InputError):
             return cls()
 
-    def write(self, config: Config, base: Base) -> None:
-        write_atomically(_pace_path(config, base), self.model_dump_json().encode())
+    def write(self, config: Config, spec: ModelSpec) -> None:
+        write_atomically(_pace_path(config, spec), self.model_dump_json().encode())
 
     def seconds(self, tasks: list[Task]) -> float | None:
         """How long the tasks will take, or None before such work has been measured."""
         learning = sum(t.card.origin.training.steps for t in tasks if isinstance(t, Learn) and t.card.origin.training)
-        drawing = sum(shot.recipe.sampling.steps for t in tasks if isinstance(t, Draw) for shot in t.shots)
+        drawing = sum(output.recipe.sampling.steps for t in tasks if isinstance(t, Draw) for output in t.outputs)
         if (learning and self.learning is None) or (drawing and self.drawing is None):
             return None
         return learning * (self.learning or 0) + drawing * (self.drawing or 0)
@@ -160,5 +160,5 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def _pace_path(config: Config, base: Base) -> Path:
-    return config.state / f"pace-{base.model.id}.json"
+def _pace_path(config: Config, spec: ModelSpec) -> Path:
+    return config.state / f"pace-{spec.model.id}.json"

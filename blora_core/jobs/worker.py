@@ -21,7 +21,7 @@ from ..engine.devices import device_name
 from ..errors import InputError, one_line
 from ..store.config import Config
 from ..store.library import Library
-from ..values.model_spec import Base
+from ..values.model_spec import ModelSpec
 from .queue import APPLICATION, ASKED_FOR, VERSION, WORKFLOW, Jobs
 from .roster import Report
 from .runner import Runner
@@ -35,11 +35,11 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, config: Config, base: Base, device: str) -> None:
-        self.config, self.base = config, base
-        self.jobs, self.device, self.runner = Jobs(config, base), Device(), Runner(config, base, device)
+    def __init__(self, config: Config, spec: ModelSpec, device: str) -> None:
+        self.config, self.spec = config, spec
+        self.jobs, self.device, self.runner = Jobs(config, spec), Device(), Runner(config, spec, device)
         self.id, self._seat = _take_seat(config, device)
-        self._report = Report(id=self.id, model=base.model.id, device=device_name(device))
+        self._report = Report(id=self.id, model=spec.model.id, device=device_name(device))
 
     def serve(self, wanted: Callable[[], bool]) -> None:
         try:
@@ -145,7 +145,7 @@ class Worker:
     def _status(self) -> str:
         if self._report.status != "loading":
             return self._report.status
-        blobs = Path(HF_HUB_CACHE) / f"models--{self.base.source.replace('/', '--')}" / "blobs"
+        blobs = Path(HF_HUB_CACHE) / f"models--{self.spec.source.replace('/', '--')}" / "blobs"
         if not any(blobs.glob("*.incomplete")):
             return "loading"
         return f"downloading, {sum(blob.stat().st_size for blob in blobs.iterdir()) / 1e9:.1f} GB so far"

@@ -8,7 +8,7 @@ from pydantic import Field
 from ..errors import InputError
 from ..values.adapter import Adapter, Origin
 from ..values.blocks import CONTENT, STYLE, Block
-from ..values.model_spec import Base
+from ..values.model_spec import ModelSpec
 from ..values.picture import Crop, View
 from ..values.recipe import Ingredient
 from ..values.settings import Training
@@ -71,15 +71,15 @@ class Card(Stored):
         origin = self.origin.but(training=training)
         return self.but(id=origin.id, origin=origin, blocks=training.blocks, created=time.time())
 
-    def fits(self, base: Base) -> bool:
-        return self.text_width in (None, base.text_width)
+    def fits(self, spec: ModelSpec) -> bool:
+        return self.text_width in (None, spec.text_width)
 
-    def check_fit(self, base: Base) -> None:
-        if not self.fits(base):
-            raise InputError(f"{self.name} was made for another architecture than the model {base.model.name}.")
+    def check_fit(self, spec: ModelSpec) -> None:
+        if not self.fits(spec):
+            raise InputError(f"{self.name} was made for another architecture than the model {spec.model.name}.")
 
-    def made_for(self, base: Base) -> bool:
-        return self.origin.model.id == base.model.id if self.origin.model else self.fits(base)
+    def made_for(self, spec: ModelSpec) -> bool:
+        return self.origin.model.id == spec.model.id if self.origin.model else self.fits(spec)
 
     def as_content(self, weight: float = 1.0) -> Ingredient:
         return self._ingredient(tuple(block for block in self.blocks if block != STYLE) or (CONTENT,), weight)

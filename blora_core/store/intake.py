@@ -10,7 +10,7 @@ from PIL import Image
 
 from ..errors import InputError
 from ..values.adapter import TRIGGER_PLACE, Adapter, Origin, read_adapter
-from ..values.model_spec import Base
+from ..values.model_spec import ModelSpec
 from ..values.picture import Crop, framed, noted_png, read_picture, training_size
 from ..values.settings import MAX_PICTURES, Training
 from ..values.value import Stored, digest
@@ -24,7 +24,7 @@ NAME_LENGTH = 80
 
 @dataclass(frozen=True)
 class Intake:
-    base: Base
+    spec: ModelSpec
     library: Library
     limits: Limits | None = None
     added: list[Card] = field(default_factory=list)  # The cards of pictures that were new to the library.
@@ -38,7 +38,7 @@ class Intake:
             return self.adapter(read_adapter(paths[0]), paths[0].stem, trigger, must_fit=True)
         if trigger:
             raise InputError("A picture gets its own trigger. Give one only for an adapter file.")
-        return self.pictures(paths, training or self.base.profile.training)
+        return self.pictures(paths, training or self.spec.profile.training)
 
     def pictures(self, paths: Sequence[Path], training: Training, crop: Crop = Crop(), name: str = "") -> Card:
         """The card for learning these pictures of one subject. Asked again, it is the same card."""
@@ -53,7 +53,7 @@ class Intake:
         ids = tuple(sorted(by_id))  # The order of the files must not make a new adapter.
         trigger = _trigger(training.prompt, ids)
         origin = Origin(
-            trigger=trigger, model=self.base.model, training=training, pictures=ids, size=by_id[ids[0]].size
+            trigger=trigger, model=self.spec.model, training=training, pictures=ids, size=by_id[ids[0]].size
         )
         known = self.library.find_card(origin.id)
         card = Card(
@@ -61,10 +61,10 @@ class Intake:
             name=known.name if known and not known.lab else clean_name(name or paths[0].stem),
             origin=origin,
             blocks=training.blocks,
-            text_width=self.base.text_width,
+            text_width=self.spec.text_width,
             uploads=tuple(map(self._keep_upload, paths)),
             crop=crop,
-            squeezed=self.base.profile.finish,
+            squeezed=self.spec.profile.finish,
         )
         for key, picture in zip(card.picture_keys, ids, strict=True):
             if not self.library.has(key):
@@ -88,7 +88,7 @@ class Intake:
         # Known by its weights: what a file says of its own origin must not fill the cache of learned pictures.
         card = Card.of(adapter, digest(adapter.fingerprint, adapter.origin.trigger), clean_name(name))
         if must_fit:
-            card.check_fit(self.base)
+            card.check_fit(self.spec)
         if not self.library.has(card.key):
             data = adapter.to_bytes()
             self._check_room(len(data))
@@ -109,7 +109,7 @@ class Intake:
             self.limits.check(upload_mb=max(sizes, default=0) / MB, disk_mb=(self.library.size() + sum(sizes)) / MB)
 
     def _frame(self, picture: Image.Image, crop: Crop) -> Image.Image:
-        profile = self.base.profile
+        profile = self.spec.profile
         size = training_size((1, 1) if profile.square_only else picture.size, profile.side)
         return framed(picture, size, crop, squeeze=profile.finish)  # A finish gives the frame its aspect back.
 

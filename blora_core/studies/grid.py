@@ -89,10 +89,10 @@ class Grid(Value):
 
     def _heading(self, choice: Mapping[Dimension, Any]) -> Heading:
         # Of several dimensions on one axis, those with a single value would only repeat themselves.
-        told = {
+        telling = {
             name: value for name, value in choice.items() if len(getattr(self, name)) > 1 or isinstance(value, Card)
         }
-        label = " · ".join(_label(name, value) for name, value in (told or choice).items())
+        label = " · ".join(_label(name, value) for name, value in (telling or choice).items())
         card = next((value for value in choice.values() if isinstance(value, Card)), None)
         return Heading.of(card).but(label=label) if card else Heading(label=label)
 

@@ -74,6 +74,6 @@ def class_names(studio: Studio, content: Card, content_word: str, style: Card, s
 
 def _variant(studio: Studio, card: Card, **changes: object) -> Card:
     """The card's pictures under its own settings, with the paper's blocks and prompt unless they are changed."""
-    usual = studio.base.profile.training
+    usual = studio.spec.profile.training
     training = (card.origin.training or usual).but(blocks=usual.blocks, prompt=usual.prompt).but(**changes)
     return card.trained_with(training).but(lab=True)

@@ -21,8 +21,8 @@ Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 def sheet_png(library: Library, study: Study) -> bytes:
     """References and labels along the top and the side. A cell that is not drawn yet stays grey."""
-    largest = max(max(shot.recipe.result_size) for shot in study.shots)
-    side = min(max(largest, 192), 512 if len(study.shots) <= 36 else 256)
+    largest = max(max(output.recipe.result_size) for output in study.outputs)
+    side = min(max(largest, 192), 512 if len(study.outputs) <= 36 else 256)
     labels = {heading: _wrapped(heading.label, side, LABEL_LINES) for heading in study.rows + study.columns}
     pitch, label = side + GAP, max(map(len, labels.values())) * LINE + GAP
     top = 2 * LINE + label + (pitch if any(column.picture for column in study.columns) else 0)
@@ -47,9 +47,9 @@ def sheet_png(library: Library, study: Study) -> bytes:
     _write(sheet, _wrapped(study.title, sheet.width - 2 * GAP, 1), GAP, GAP)
     for number, column in enumerate(study.columns, 1):
         head(column, GAP + number * pitch, 2 * LINE)
-    for number, (row, shots) in enumerate(zip(study.rows, study.table, strict=True)):
+    for number, (row, outputs) in enumerate(zip(study.rows, study.table, strict=True)):
         head(row, GAP, y := top + number * row_pitch)
-        places |= {(GAP + place * pitch, y): shot.key for place, shot in enumerate(shots, 1) if shot}
+        places |= {(GAP + place * pitch, y): output.key for place, output in enumerate(outputs, 1) if output}
     with ThreadPoolExecutor(os.cpu_count()) as threads:  # Pillow decodes without the GIL.
         for corner, picture in zip(places, threads.map(tile, places.values()), strict=True):
             sheet.paste(picture, corner)

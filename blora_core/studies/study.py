@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from ..errors import InputError
-from ..jobs.tasks import Lane, Learn, Shot, Task, duration
+from ..jobs.tasks import Lane, Learn, Output, Task, duration
 from ..store.card import Card, adapter_key
 from ..store.library import Library
 from ..studio import Studio
@@ -47,19 +47,19 @@ class Study(Stored):
         return self.opened_as or f"studies/{digest(self.identity(exclude={'cards'}))}.json"
 
     @cached_property
-    def table(self) -> list[list[Shot | None]]:
-        return [[Shot.cell(recipe) if recipe else None for recipe in row] for row in self.cells]
+    def table(self) -> list[list[Output | None]]:
+        return [[Output.cell(recipe) if recipe else None for recipe in row] for row in self.cells]
 
     @property
-    def shots(self) -> list[Shot]:
-        return [shot for row in self.table for shot in row if shot]
+    def outputs(self) -> list[Output]:
+        return [output for row in self.table for output in row if output]
 
     def plan(self, studio: Studio) -> list[Task]:
-        return studio.plan(self.shots, Lane.CELLS, score=self.scored, cards=self.cards)
+        return studio.plan(self.outputs, Lane.CELLS, score=self.scored, cards=self.cards)
 
     def forecast(self, studio: Studio) -> str:
         """What starting would take, in a sentence."""
-        tasks, count = self.plan(studio), len(self.shots)
+        tasks, count = self.plan(studio), len(self.outputs)
         work = "1 cell" if count == 1 else f"{count} cells"
         if learning := sum(isinstance(task, Learn) for task in tasks):
             work += f", {learning} to learn first"
@@ -77,9 +77,9 @@ class Study(Stored):
 
     def stop(self, studio: Studio) -> None:
         """Stop its cells and their learning, but no learning that the Create tab asked for."""
-        adapters = [adapter_key(part.adapter) for shot in self.shots for part in shot.recipe.ingredients]
-        scores = [shot.score_key(studio.config.scorer) for shot in self.shots]
-        targets = {*adapters, *scores, *(shot.key for shot in self.shots)}
+        adapters = [adapter_key(part.adapter) for output in self.outputs for part in output.recipe.ingredients]
+        scores = [output.score_key(studio.config.scorer) for output in self.outputs]
+        targets = {*adapters, *scores, *(output.key for output in self.outputs)}
         studio.jobs.cancel(studio.owner, targets, lanes=[Lane.STUDY, Lane.CELLS, Lane.SCORE])
 
     def delete(self, studio: Studio) -> None:
@@ -88,7 +88,9 @@ class Study(Stored):
         self.stop(studio)
         library.remove([self.key, picks_key(self)])
         others = recent_studies(library)
-        library.remove({shot.key for shot in self.shots} - {shot.key for other in others for shot in other.shots})
+        library.remove(
+            {output.key for output in self.outputs} - {output.key for other in others for output in other.outputs}
+        )
         own = {card.id for card in self.cards} - {card.id for other in others for card in other.cards}
         library.remove_cards(card for card in map(library.find_card, own) if card and card.lab)
 

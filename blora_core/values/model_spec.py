@@ -23,28 +23,28 @@ class ModelName(Value):
     name: str
 
 
-class Base(Value):
+class ModelSpec(Value):
     source: str  # A hub id, a diffusers folder or a checkpoint file.
     model: ModelName
     profile: Profile = Profile()
     text_width: int = SDXL_TEXT_WIDTH
 
 
-def find_base(choice: str) -> Base:
+def find_model(choice: str) -> ModelSpec:
     """Resolve what `--model` takes: `mini`, a folder, a checkpoint file or a hub id."""
     path = bundled("assets") / MINI if choice == MINI else Path(choice).expanduser().resolve()
     if path.is_dir():
         return _folder(path)
     if path.is_file() and path.suffix == ".safetensors":
-        return Base(source=str(path), model=ModelName(id=_fingerprint(path), name=path.stem))
+        return ModelSpec(source=str(path), model=ModelName(id=_fingerprint(path), name=path.stem))
     if path.is_file():
         raise InputError(f"{path.name} is not a .safetensors file. Other checkpoints can run code, so none is loaded.")
     if HUB_ID.fullmatch(choice) and not choice.endswith((".safetensors", ".ckpt")):
-        return Base(source=choice, model=ModelName(id=digest(choice), name="SDXL" if choice == SDXL else choice))
+        return ModelSpec(source=choice, model=ModelName(id=digest(choice), name="SDXL" if choice == SDXL else choice))
     raise InputError(f"The model {choice} was not found: give `mini`, a hub id, a folder or a .safetensors file.")
 
 
-def _folder(path: Path) -> Base:
+def _folder(path: Path) -> ModelSpec:
     unet, vae = _config(path, "unet"), _config(path, "vae")
     if unet.get("addition_embed_type") != "text_time" or len(unet["block_out_channels"]) != 3:
         raise InputError(f"{path.name} has the wrong architecture: it is not an SDXL model.")
@@ -56,7 +56,7 @@ def _folder(path: Path) -> Base:
         stated = Profile.parse((path / "blora.json").read_bytes())
         profile = profile.but(**stated.model_dump(exclude_unset=True))
     model = ModelName(id=_fingerprint(weights[0]), name=path.name)
-    return Base(source=str(path), model=model, profile=profile, text_width=unet["cross_attention_dim"])
+    return ModelSpec(source=str(path), model=model, profile=profile, text_width=unet["cross_attention_dim"])
 
 
 def _config(folder: Path, part: str) -> dict[str, Any]:

@@ -9,14 +9,14 @@ import gradio as gr
 
 from blora_core.errors import InputError
 from blora_core.store.card import Card
-from blora_core.studio import SHOTS_A_JOB, Studio
+from blora_core.studio import MOST_OUTPUTS, Studio
 from blora_core.values.blocks import CONTENT, STYLE, Block
 from blora_core.values.picture import parse_size
 from blora_core.values.prompts import PRESETS, compose
 from blora_core.values.recipe import BRUSHES, KEEP_COLOURS, Recipe
 from blora_core.values.settings import FAST_SAMPLER_STEPS, Profile, Sampler, Sampling, Training
 
-from ..runtime.event import Updates, Visit
+from ..runtime.event import PageEvent, Updates
 from ..runtime.workspace import Role
 
 Values = dict[str, Any]  # By the control's name.
@@ -67,7 +67,7 @@ class Form:
     def build_settings(self) -> None:
         sampling, samplers = self.profile.sampling, list(zip(_SAMPLERS, get_args(Sampler), strict=True))
         self.controls |= {
-            "count": gr.Slider(1, SHOTS_A_JOB, 1, step=1, label="Number of pictures", info="Shown best first"),
+            "count": gr.Slider(1, MOST_OUTPUTS, 1, step=1, label="Number of pictures", info="Shown best first"),
             "content_alpha": gr.Slider(0, STRONGEST, 1, step=0.05, label="Content strength"),
             "colours": gr.Slider(
                 0, STRONGEST, KEEP_COLOURS, step=0.05, label="Original colours", info="When they are kept"
@@ -102,10 +102,10 @@ class Form:
     def defaults(self) -> Values:
         return {name: control.value for name, control in self.controls.items()}
 
-    def read(self, visit: Visit) -> Values:
-        """What this request sent, or else what the desk remembers."""
-        sent = {name: visit.values[control] for name, control in self.controls.items() if control in visit.values}
-        return self.defaults | visit.desk.form | sent
+    def read(self, event: PageEvent) -> Values:
+        """What this request sent, or else what the workspace remembers."""
+        sent = {name: event.values[control] for name, control in self.controls.items() if control in event.values}
+        return self.defaults | event.workspace.form | sent
 
     def updates(self, values: Values) -> Updates:
         return {self.controls[name]: value for name, value in values.items() if name in self.controls}
@@ -134,7 +134,7 @@ def recipe_of(values: Values, cards: Mapping[Role, Card], studio: Studio) -> Rec
         size=parse_size(size) if size else None,
         finish=values.get("finish", False),
         brush=values.get("brush"),
-        sampling=studio.base.profile.sampling.overridden(**{name: values[name] for name in Sampling.model_fields}),
+        sampling=studio.spec.profile.sampling.overridden(**{name: values[name] for name in Sampling.model_fields}),
     )
 
 
@@ -156,10 +156,10 @@ def values_of(recipe: Recipe, studio: Studio) -> Values:
     values |= {
         name: min(values[name], STRONGEST) for name in values.keys() & {"alpha", "blend", "colours", "content_alpha"}
     }
-    if recipe.model.id == studio.base.model.id:
+    if recipe.model.id == studio.spec.model.id:
         finished, size = bool(recipe.finish), recipe.result_size
         usual = size == studio.recipe(recipe.content, prompt="any", finish=finished).result_size
         values |= recipe.sampling.model_dump() | {"size": "" if usual else "{}x{}".format(*size), "finish": finished}
-    if recipe.finish and studio.base.profile.finish:
+    if recipe.finish and studio.spec.profile.finish:
         values["brush"] = recipe.finish.brush
     return values

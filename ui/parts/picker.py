@@ -6,8 +6,8 @@ import gradio as gr
 
 from blora_core.store.card import Card
 
-from ..runtime.event import Visit, matching
-from ..runtime.wiring import Frame
+from ..runtime.event import PageEvent, matching
+from ..runtime.wiring import Wiring
 from ..runtime.workspace import Role
 
 SHOWN = 12
@@ -15,37 +15,37 @@ _ROLES: tuple[Role, Role] = ("content", "style")
 
 
 class Picker:
-    def __init__(self, frame: Frame, name: str, *, several: bool) -> None:
+    def __init__(self, wiring: Wiring, name: str, *, several: bool) -> None:
         self.several = several
-        self.view = frame.view(f"{name}-picker", {role: partial(self._toggle, role) for role in _ROLES})
+        self.view = wiring.view(f"{name}-picker", {role: partial(self._toggle, role) for role in _ROLES})
         with gr.Accordion("Find or add pictures", open=False):
             self.search = gr.Textbox(label="Find in the library", max_lines=1)
             self.upload = gr.File(file_count="multiple", label="Add pictures", elem_id=f"{name}-upload", height=110)
-        frame.on([self.upload.upload], self._receive, [self.upload], [self.upload])
-        frame.repaint_on([self.search])
-        frame.paints(self._paint, self.view, reads=[self.search])
+        wiring.on([self.upload.upload], self._receive, [self.upload], [self.upload])
+        wiring.repaint_on([self.search])
+        wiring.paints(self._paint, self.view, reads=[self.search])
 
-    def chosen(self, visit: Visit, role: Role) -> list[Card]:
+    def chosen(self, event: PageEvent, role: Role) -> list[Card]:
         """The cards picked for a role. Until any is, that is the Create tab's."""
-        ids = visit.desk.chosen.get(role, [visit.desk.slots.get(role, "")])
-        cards = list(filter(None, map(visit.studio.library.find_card, ids)))
+        ids = event.workspace.chosen.get(role, [event.workspace.slots.get(role, "")])
+        cards = list(filter(None, map(event.studio.library.find_card, ids)))
         return cards if self.several else cards[-1:]
 
-    def _paint(self, visit: Visit) -> None:
-        chosen = {role: [card.id for card in self.chosen(visit, role)] for role in _ROLES}
-        usable = [card for card in visit.cards if card.fits(visit.site.base)]
-        ids = {card.id for card in matching(usable, visit.values[self.search] or "")[:SHOWN]}.union(*chosen.values())
-        visit.updates[self.view] = visit.render(
+    def _paint(self, event: PageEvent) -> None:
+        chosen = {role: [card.id for card in self.chosen(event, role)] for role in _ROLES}
+        usable = [card for card in event.cards if card.fits(event.site.spec)]
+        ids = {card.id for card in matching(usable, event.values[self.search] or "")[:SHOWN]}.union(*chosen.values())
+        event.updates[self.view] = event.render(
             "picker", cards=[card for card in usable if card.id in ids], chosen=chosen
         )
 
-    def _toggle(self, role: Role, visit: Visit) -> None:
-        picked = visit.studio.library.card(visit.clicked).id
-        ids = [card.id for card in self.chosen(visit, role)]
+    def _toggle(self, role: Role, event: PageEvent) -> None:
+        picked = event.studio.library.card(event.clicked).id
+        ids = [card.id for card in self.chosen(event, role)]
         others = [other for other in ids if other != picked] if self.several else []
-        visit.remember_in("chosen", {role: others if picked in ids else [*others, picked]})
+        event.remember_in("chosen", {role: others if picked in ids else [*others, picked]})
 
-    def _receive(self, visit: Visit) -> None:
-        with visit.uploads(self.upload) as paths:
+    def _receive(self, event: PageEvent) -> None:
+        with event.uploads(self.upload) as paths:
             for path in paths:
-                visit.studio.intake.files([path])
+                event.studio.intake.files([path])

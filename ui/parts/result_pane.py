@@ -5,112 +5,116 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from blora_core.errors import InputError
-from blora_core.jobs.tasks import Shot
+from blora_core.jobs.tasks import Output
 from blora_core.store.card import Card
 from blora_core.studies.grid import strength_sweep
 from blora_core.values.recipe import Recipe
 
-from ..runtime.event import Visit, paged
-from ..runtime.wiring import Action, Frame
+from ..runtime.event import PageEvent, paged
+from ..runtime.wiring import Action, Wiring
 from .study_pane import start_study
 
 HISTORY_PAGE, MORE = 16, 4
 
 
-class Stage:
+class ResultPane:
     def __init__(
-        self, frame: Frame, examples: Sequence[tuple[str, str]], clicks: Mapping[str, Action], controls: Sequence[Any]
+        self, wiring: Wiring, examples: Sequence[tuple[str, str]], clicks: Mapping[str, Action], controls: Sequence[Any]
     ) -> None:
         self.examples = examples
         own: dict[str, Action] = {
-            "view": lambda visit: visit.remember(viewing=visit.clicked, sketching=False),
-            "mode": lambda visit: visit.remember(mode=visit.clicked),
-            "page": lambda visit: visit.remember(history_page=visit.number),
+            "view": lambda event: event.remember(viewing=event.clicked, sketching=False),
+            "mode": lambda event: event.remember(mode=event.clicked),
+            "page": lambda event: event.remember(history_page=event.number),
             "retry": self._retry,
             "more": self._more,
             "finish": self._toggle_finish,
             "strengths": self._strengths,
             "delete": self._delete,
         }
-        self.view = frame.view("stage", own | dict(clicks), outputs=controls)
-        frame.paints(self._paint, self.view)
+        self.view = wiring.view("stage", own | dict(clicks), outputs=controls)
+        wiring.paints(self._paint, self.view)
 
-    def draw(self, visit: Visit, recipe: Recipe, count: int = 1) -> None:
-        """Put new pictures on the stage, in place of any that are still being drawn."""
-        visit.studio.stop([shot.key for shot in visit.desk.shots])
-        visit.remember(shots=visit.studio.create(recipe, count), viewing="", sketching=False, history_page=0)
+    def draw(self, event: PageEvent, recipe: Recipe, count: int = 1) -> None:
+        """Put new pictures in the result pane, in place of any that are still being drawn."""
+        event.studio.stop([output.key for output in event.workspace.outputs])
+        event.remember(outputs=event.studio.create(recipe, count), viewing="", sketching=False, history_page=0)
 
-    def shown(self, visit: Visit) -> Shot | None:
+    def shown(self, event: PageEvent) -> Output | None:
         """The picture that was picked, or else the best finished one of the latest request, or else its first."""
-        library, shots = visit.studio.library, self._best_first(visit)
-        if picked := next((shot for shot in shots if shot.key == visit.desk.viewing), None):
+        library, outputs = event.studio.library, self._best_first(event)
+        if picked := next((output for output in outputs if output.key == event.workspace.viewing), None):
             return picked
         try:
-            return Shot(recipe=library.recipe(visit.desk.viewing), key=visit.desk.viewing)
+            return Output(recipe=library.recipe(event.workspace.viewing), key=event.workspace.viewing)
         except InputError:
-            return next((shot for shot in shots if library.has(shot.key)), next(iter(shots), None))
+            return next((output for output in outputs if library.has(output.key)), next(iter(outputs), None))
 
-    def _best_first(self, visit: Visit) -> Sequence[Shot]:
-        scores = {shot.key: found.overall for shot in visit.desk.shots if (found := visit.studio.scores(shot))}
-        shots = visit.desk.shots
-        return sorted(shots, key=lambda shot: -scores[shot.key]) if len(scores) == len(shots) else shots
+    def _best_first(self, event: PageEvent) -> Sequence[Output]:
+        scores = {
+            output.key: found.overall for output in event.workspace.outputs if (found := event.studio.scores(output))
+        }
+        outputs = event.workspace.outputs
+        return sorted(outputs, key=lambda output: -scores[output.key]) if len(scores) == len(outputs) else outputs
 
-    def _paint(self, visit: Visit) -> None:
-        studio, shots, shown = visit.studio, self._best_first(visit), self.shown(visit)
-        history, paging = paged(studio.library.history(), visit.desk.history_page, HISTORY_PAGE)
-        in_slots = _cards(visit, [visit.desk.slots.get("content", ""), visit.desk.slots.get("style", "")])
-        if visit.desk.sketching and _sketch_key(visit, in_slots):
-            shown, shots = None, ()
-        cards = _cards(visit, [part.adapter for part in shown.recipe.ingredients]) if shown else in_slots
+    def _paint(self, event: PageEvent) -> None:
+        studio, outputs, shown = event.studio, self._best_first(event), self.shown(event)
+        history, paging = paged(studio.library.history(), event.workspace.history_page, HISTORY_PAGE)
+        in_slots = _cards(event, [event.workspace.slots.get("content", ""), event.workspace.slots.get("style", "")])
+        if event.workspace.sketching and _sketch_key(event, in_slots):
+            shown, outputs = None, ()
+        cards = _cards(event, [part.adapter for part in shown.recipe.ingredients]) if shown else in_slots
         sketchable = not shown or (shown.recipe.content and shown.recipe.finish)
-        score_keys = [shot.score_key(studio.config.scorer) for shot in shots] if len(shots) > 1 else []
-        states = visit.states(
-            [*(shot.key for shot in [*shots, shown] if shot), *(card.key for card in cards), *score_keys]
+        score_keys = [output.score_key(studio.config.scorer) for output in outputs] if len(outputs) > 1 else []
+        states = event.states(
+            [*(output.key for output in [*outputs, shown] if output), *(card.key for card in cards), *score_keys]
         )
-        visit.updates[self.view] = visit.render(
-            "stage",
+        event.updates[self.view] = event.render(
+            "result_pane",
             shown=shown,
-            shots=shots,
+            outputs=outputs,
             states=states,
             cards=cards,
             original=next((key for card in cards for key in card.cover_keys), None),
-            sketch=_sketch_key(visit, cards[:2]) if sketchable else None,
+            sketch=_sketch_key(event, cards[:2]) if sketchable else None,
             scores=shown and studio.scores(shown),
             scoring=states[score_keys[-1]] if score_keys else None,
-            mode=visit.desk.mode,
+            mode=event.workspace.mode,
             history=history,
             paging=paging,
             examples=self.examples,
         )
 
-    def _retry(self, visit: Visit) -> None:
-        visit.studio.submit(visit.studio.plan_results(visit.desk.shots))
+    def _retry(self, event: PageEvent) -> None:
+        event.studio.submit(event.studio.plan_results(event.workspace.outputs))
 
-    def _more(self, visit: Visit) -> None:
-        if shown := self.shown(visit):
-            self.draw(visit, shown.recipe.but(seed=secrets.randbelow(100_000)), MORE)
+    def _more(self, event: PageEvent) -> None:
+        if shown := self.shown(event):
+            self.draw(event, shown.recipe.but(seed=secrets.randbelow(100_000)), MORE)
 
-    def _toggle_finish(self, visit: Visit) -> None:
-        recipe = visit.studio.library.recipe(visit.clicked)
-        self.draw(visit, recipe.but(finish=None) if recipe.finish else visit.studio.finished(recipe))
+    def _toggle_finish(self, event: PageEvent) -> None:
+        recipe = event.studio.library.recipe(event.clicked)
+        self.draw(event, recipe.but(finish=None) if recipe.finish else event.studio.finished(recipe))
 
-    def _strengths(self, visit: Visit) -> None:
-        if (shown := self.shown(visit)) and shown.recipe.styles:
-            visit.tab = "compare"
-            start_study(visit, strength_sweep(visit.studio, shown.recipe))
+    def _strengths(self, event: PageEvent) -> None:
+        if (shown := self.shown(event)) and shown.recipe.styles:
+            event.tab = "compare"
+            start_study(event, strength_sweep(event.studio, shown.recipe))
 
-    def _delete(self, visit: Visit) -> None:
-        if visit.clicked.startswith("results/"):
-            visit.studio.library.remove([visit.clicked])
-            visit.remember(shots=[shot for shot in visit.desk.shots if shot.key != visit.clicked], viewing="")
-
-
-def _cards(visit: Visit, ids: Sequence[str]) -> list[Card]:
-    return list(filter(None, map(visit.studio.library.find_card, ids)))
+    def _delete(self, event: PageEvent) -> None:
+        if event.clicked.startswith("results/"):
+            event.studio.library.remove([event.clicked])
+            event.remember(
+                outputs=[output for output in event.workspace.outputs if output.key != event.clicked], viewing=""
+            )
 
 
-def _sketch_key(visit: Visit, cards: Sequence[Card]) -> str | None:
+def _cards(event: PageEvent, ids: Sequence[str]) -> list[Card]:
+    return list(filter(None, map(event.studio.library.find_card, ids)))
+
+
+def _sketch_key(event: PageEvent, cards: Sequence[Card]) -> str | None:
     """A sketch takes a finish, and the pictures of a content and a style."""
-    if visit.site.base.profile.finish and len(cards) == 2 and all(card.views for card in cards):
+    if event.site.spec.profile.finish and len(cards) == 2 and all(card.views for card in cards):
         return "/".join(card.id for card in cards)
     return None

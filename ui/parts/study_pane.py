@@ -10,80 +10,80 @@ from blora_core.studies import blind, report
 from blora_core.studies.study import Study, open_study, recent_studies
 from blora_core.values.recipe import Recipe
 
-from ..runtime.event import Visit
-from ..runtime.wiring import Action, Frame
+from ..runtime.event import PageEvent
+from ..runtime.wiring import Action, Wiring
 
 EARLIER = 6
 
 
-def start_study(visit: Visit, study: Study) -> None:
-    study.start(visit.studio)
-    visit.remember_in("studies", {visit.tab: study.key})
+def start_study(event: PageEvent, study: Study) -> None:
+    study.start(event.studio)
+    event.remember_in("studies", {event.tab: study.key})
 
 
 class Launcher:
     """A button that says what a study would take, or what it still lacks, and starts it."""
 
     def __init__(
-        self, frame: Frame, name: str, label: str, build: Callable[[Visit], Study], controls: Sequence[Any]
+        self, wiring: Wiring, name: str, label: str, build: Callable[[PageEvent], Study], controls: Sequence[Any]
     ) -> None:
         self.label, self.build = label, build
-        self.view = frame.view(name, {"start": lambda visit: start_study(visit, build(visit))})
-        frame.paints(self._paint, self.view, reads=controls)
+        self.view = wiring.view(name, {"start": lambda event: start_study(event, build(event))})
+        wiring.paints(self._paint, self.view, reads=controls)
 
-    def _paint(self, visit: Visit) -> None:
+    def _paint(self, event: PageEvent) -> None:
         try:
-            ready, text = True, self.build(visit).forecast(visit.studio)
+            ready, text = True, self.build(event).forecast(event.studio)
         except InputError as error:
             ready, text = False, str(error)
-        visit.updates[self.view] = visit.render("launcher", label=self.label, ready=ready, text=text)
+        event.updates[self.view] = event.render("launcher", label=self.label, ready=ready, text=text)
 
 
-class Board:
+class StudyPane:
     def __init__(
-        self, frame: Frame, name: str, restore: Callable[[Visit, Recipe], None], controls: Sequence[Any]
+        self, wiring: Wiring, name: str, restore: Callable[[PageEvent, Recipe], None], controls: Sequence[Any]
     ) -> None:
         self.restore = restore
         clicks: dict[str, Action] = {
             "cell": self._open_cell,
-            "stop": lambda visit: _study(visit).stop(visit.studio),
-            "retry": lambda visit: _study(visit).start(visit.studio),
-            "delete": lambda visit: _study(visit).delete(visit.studio),
-            "earlier": lambda visit: visit.remember_in("studies", {visit.tab: visit.clicked}),
-            "left": lambda visit: blind.pick(visit.studio.library, _study(visit), visit.number, 0),
-            "right": lambda visit: blind.pick(visit.studio.library, _study(visit), visit.number, 1),
+            "stop": lambda event: _study(event).stop(event.studio),
+            "retry": lambda event: _study(event).start(event.studio),
+            "delete": lambda event: _study(event).delete(event.studio),
+            "earlier": lambda event: event.remember_in("studies", {event.tab: event.clicked}),
+            "left": lambda event: blind.pick(event.studio.library, _study(event), event.number, 0),
+            "right": lambda event: blind.pick(event.studio.library, _study(event), event.number, 1),
         }
-        self.view = frame.view(f"{name}-board", clicks, outputs=controls)
-        frame.paints(self._paint, self.view)
+        self.view = wiring.view(f"{name}-board", clicks, outputs=controls)
+        wiring.paints(self._paint, self.view)
 
-    def _paint(self, visit: Visit) -> None:
-        library, study, body = visit.studio.library, None, ""
+    def _paint(self, event: PageEvent) -> None:
+        library, study, body = event.studio.library, None, ""
         with suppress(InputError):
-            study = _study(visit)
+            study = _study(event)
         if study:
-            body = self._render(visit, study)
+            body = self._render(event, study)
         earlier = [other for other in recent_studies(library, EARLIER) if not study or other.key != study.key]
-        visit.updates[self.view] = visit.render("board", body=body, earlier=earlier)
+        event.updates[self.view] = event.render("study_pane", body=body, earlier=earlier)
 
-    def _render(self, visit: Visit, study: Study) -> str:
-        studio, shots = visit.studio, study.shots
-        names = {adapter_key(part.adapter): part.name for shot in shots for part in shot.recipe.ingredients}
-        score_keys = [shot.score_key(studio.config.scorer) for shot in shots] if study.scored else []
-        states = visit.states([*(shot.key for shot in shots), *names, *score_keys])
+    def _render(self, event: PageEvent, study: Study) -> str:
+        studio, outputs = event.studio, study.outputs
+        names = {adapter_key(part.adapter): part.name for output in outputs for part in output.recipe.ingredients}
+        score_keys = [output.score_key(studio.config.scorer) for output in outputs] if study.scored else []
+        states = event.states([*(output.key for output in outputs), *names, *score_keys])
         context = {
             "study": study,
             "states": states,
-            "done": sum(states[shot.key].kind == "ready" for shot in shots),
-            "active": any(states[key].active for key in (*(shot.key for shot in shots), *score_keys)),
+            "done": sum(states[output.key].kind == "ready" for output in outputs),
+            "active": any(states[key].active for key in (*(output.key for output in outputs), *score_keys)),
             "learning": next(((names[key], states[key]) for key in names if states[key].kind == "running"), None),
             "problem": next((state.problem for key in (*names, *states) if (state := states[key]).problem), ""),
         }
         if not study.swapped:
-            return visit.render("study", sweep=report.sweep(studio, study) if study.scored else {}, **context)
+            return event.render("study", sweep=report.sweep(studio, study) if study.scored else {}, **context)
         picks = blind.picks(studio.library, study)
         row = next((row for row in range(len(study.rows)) if row not in picks.columns), None)
-        parts = study.shots[2 * row].recipe.ingredients if row is not None else ()
-        return visit.render(
+        parts = study.outputs[2 * row].recipe.ingredients if row is not None else ()
+        return event.render(
             "blind",
             row=row,
             references=list(filter(None, (studio.library.find_card(part.adapter) for part in parts))),
@@ -92,10 +92,10 @@ class Board:
             **context,
         )
 
-    def _open_cell(self, visit: Visit) -> None:
-        self.restore(visit, visit.studio.library.recipe(visit.clicked))
-        visit.remember(viewing=visit.clicked, sketching=False)
+    def _open_cell(self, event: PageEvent) -> None:
+        self.restore(event, event.studio.library.recipe(event.clicked))
+        event.remember(viewing=event.clicked, sketching=False)
 
 
-def _study(visit: Visit) -> Study:
-    return open_study(visit.studio.library, visit.desk.studies.get(visit.tab, ""))
+def _study(event: PageEvent) -> Study:
+    return open_study(event.studio.library, event.workspace.studies.get(event.tab, ""))

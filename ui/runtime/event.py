@@ -19,10 +19,10 @@ from blora_core.store.card import Card
 from blora_core.store.config import Config
 from blora_core.store.sharing import Sharing
 from blora_core.studio import Studio
-from blora_core.values.model_spec import Base
+from blora_core.values.model_spec import ModelSpec
 
 from .links import Links
-from .workspace import Desk, edit_desk, read_desk
+from .workspace import Workspace, edit_workspace, read_workspace
 
 Updates = dict[Any, Any]  # New values or properties, by component.
 _Item = TypeVar("_Item")
@@ -45,14 +45,14 @@ class Site:
     """What all visits share."""
 
     config: Config
-    base: Base
+    spec: ModelSpec
     sharing: Sharing
     jobs: Jobs
     links: Links
 
     def studio(self, request: gr.Request, token: object) -> Studio:
         owner = self.sharing.owner(request.username, token)
-        studio = Studio(self.config, self.base, self.jobs, owner, self.sharing.limits)
+        studio = Studio(self.config, self.spec, self.jobs, owner, self.sharing.limits)
         self.sharing.note_visit(studio.library)
         return studio
 
@@ -75,7 +75,7 @@ class Paging(NamedTuple):
 
 
 @dataclass
-class Visit:
+class PageEvent:
     site: Site
     studio: Studio
     values: Updates
@@ -88,8 +88,8 @@ class Visit:
     updates: Updates = field(default_factory=dict)
 
     @cached_property
-    def desk(self) -> Desk:
-        return read_desk(self.studio)
+    def workspace(self) -> Workspace:
+        return read_workspace(self.studio)
 
     @cached_property
     def cards(self) -> list[Card]:
@@ -97,11 +97,13 @@ class Visit:
         return [card for card in self.studio.library.cards() if not card.lab]
 
     def remember(self, **changes: object) -> None:
-        self.desk = edit_desk(self.studio, lambda desk: desk.but(**changes))
+        self.workspace = edit_workspace(self.studio, lambda workspace: workspace.but(**changes))
 
     def remember_in(self, name: str, entries: dict[Any, object]) -> None:
-        """Change some entries of one of the desk's tables, leaving those that another request is changing."""
-        self.desk = edit_desk(self.studio, lambda desk: desk.but(**{name: getattr(desk, name) | entries}))
+        """Change some entries of one of the workspace's tables, leaving those that another request is changing."""
+        self.workspace = edit_workspace(
+            self.studio, lambda workspace: workspace.but(**{name: getattr(workspace, name) | entries})
+        )
 
     def states(self, keys: Sequence[str]) -> dict[str, State]:
         states = self.studio.states(keys)
@@ -110,7 +112,7 @@ class Visit:
 
     def render(self, template: str, **context: object) -> str:
         url = partial(self.site.links.url, self.studio.owner)
-        return _templates.get_template(f"{template}.html").render(url=url, base=self.site.base, **context)
+        return _templates.get_template(f"{template}.html").render(url=url, spec=self.site.spec, **context)
 
     @property
     def number(self) -> int:

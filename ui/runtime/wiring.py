@@ -9,10 +9,10 @@ import gradio as gr
 
 from blora_core.errors import InputError, one_line
 
-from .event import Site, Updates, Visit
+from .event import PageEvent, Site, Updates
 from .links import VISITOR_COOKIE
 
-Action = Callable[[Visit], None]
+Action = Callable[[PageEvent], None]
 BUSY_SECONDS, IDLE_SECONDS = 0.4, 3.0
 _IDENTIFY = f"(token) => blora.identify(token, '{VISITOR_COOKIE}')"
 
@@ -25,7 +25,7 @@ class Wire(NamedTuple):
     mode: Any
 
 
-class Frame:
+class Wiring:
     def __init__(self, site: Site) -> None:
         self.site = site
         # The secret only has to stay the same across restarts; the token is what cannot be guessed.
@@ -63,7 +63,7 @@ class Frame:
     ) -> gr.HTML:
         """A stretch of our own HTML, in which a click on `data-do="x"` runs `clicks["x"]`."""
         view = gr.HTML(elem_id=name, padding=False, apply_default_css=False, js_on_load="blora.relay(element, trigger)")
-        self.on([view.click], lambda visit: clicks.get(visit.verb, _nothing)(visit), inputs, outputs, mode="multiple")
+        self.on([view.click], lambda event: clicks.get(event.verb, _nothing)(event), inputs, outputs, mode="multiple")
         return view
 
     def on(
@@ -79,10 +79,10 @@ class Frame:
     def connect(self, page: gr.Blocks, restore: Action, controls: Sequence[Any]) -> None:
         """Attach all listeners, now that every view exists."""
 
-        def start(visit: Visit) -> None:
-            restore(visit)
-            visit.tab = visit.tab or "create"
-            visit.updates[self.timer] = {"active": True}
+        def start(event: PageEvent) -> None:
+            restore(event)
+            event.tab = event.tab or "create"
+            event.updates[self.timer] = {"active": True}
 
         identified = page.load(None, self.token, self.token, js=_IDENTIFY)
         self.on([identified.then], start, outputs=controls)
@@ -93,8 +93,8 @@ class Frame:
     def _listen(self, name: str, wire: Wire) -> None:
         outputs = list(dict.fromkeys([*self._views, *wire.outputs]))
 
-        def answer(values: Updates, request: gr.Request, event: gr.EventData) -> Updates:
-            updates = self._answer(wire.action, values, request, event._data)
+        def answer(values: Updates, request: gr.Request, data: gr.EventData) -> Updates:
+            updates = self._answer(wire.action, values, request, data._data)
             return {component: update for component, update in updates.items() if component in outputs}
 
         inputs = {*self._reads, *wire.inputs}
@@ -113,33 +113,33 @@ class Frame:
             raise gr.Error(str(error), print_exception=False) from None
         click = click if isinstance(click, dict) else {}
         verb, clicked, answer = (str(click.get(part) or "") for part in ("do", "id", "answer"))
-        visit = Visit(self.site, studio, values, values[self.tab], verb, clicked, answer)
+        event = PageEvent(self.site, studio, values, values[self.tab], verb, clicked, answer)
         failed = False
         try:
-            action(visit)
+            action(event)
         except InputError as error:
-            visit.notice, failed = str(error), True
+            event.notice, failed = str(error), True
         except OSError as error:
-            visit.notice, failed = f"A file could not be saved: {error.strerror or one_line(error)}.", True
-        self._paint(visit)
-        if visit.notice:
-            visit.updates[self.notice] = visit.render("notice", text=visit.notice, failed=failed)
-        if visit.tab != values[self.tab]:
-            visit.updates |= {self.tab: visit.tab, self.tabs: gr.Tabs(selected=visit.tab)}
-        return visit.updates
+            event.notice, failed = f"A file could not be saved: {error.strerror or one_line(error)}.", True
+        self._paint(event)
+        if event.notice:
+            event.updates[self.notice] = event.render("notice", text=event.notice, failed=failed)
+        if event.tab != values[self.tab]:
+            event.updates |= {self.tab: event.tab, self.tabs: gr.Tabs(selected=event.tab)}
+        return event.updates
 
-    def _paint(self, visit: Visit) -> None:
-        for painter in self._painters.get(visit.tab, ()):
-            painter(visit)
+    def _paint(self, event: PageEvent) -> None:
+        for painter in self._painters.get(event.tab, ()):
+            painter(event)
         workers = self.site.jobs.workers()
-        visit.updates[self.header] = visit.render("header", workers=workers, sharing=self.site.sharing)
-        pace = BUSY_SECONDS if visit.busy or not any(worker.ready for worker in workers) else IDLE_SECONDS
-        visit.updates[self.timer] = gr.update(value=pace, **visit.updates.get(self.timer, {}))
+        event.updates[self.header] = event.render("header", workers=workers, sharing=self.site.sharing)
+        pace = BUSY_SECONDS if event.busy or not any(worker.ready for worker in workers) else IDLE_SECONDS
+        event.updates[self.timer] = gr.update(value=pace, **event.updates.get(self.timer, {}))
 
 
-def _open(tab: str, visit: Visit) -> None:
-    visit.tab = tab
+def _open(tab: str, event: PageEvent) -> None:
+    event.tab = tab
 
 
-def _nothing(_: Visit) -> None:
+def _nothing(_: PageEvent) -> None:
     pass

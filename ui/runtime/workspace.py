@@ -3,10 +3,12 @@
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field
 
 from blora_core.errors import InputError
-from blora_core.jobs.tasks import Shot
+from blora_core.jobs.tasks import Output
 from blora_core.store.files import write_atomically
 from blora_core.studio import Studio
 from blora_core.values.value import Stored, Text
@@ -15,11 +17,13 @@ Role = Literal["content", "style", "blend"]
 _editing = threading.RLock()  # Also for reading: Windows will not replace a file that is open.
 
 
-class Desk(Stored):
+class Workspace(Stored):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     slots: dict[Role, str] = {}  # Card ids.
     form: dict[str, Any] = {}  # The Create tab's controls, as last touched.
-    shots: tuple[Shot, ...] = ()  # The latest request.
-    viewing: Text = ""  # The key of the result on the stage, if one was picked.
+    outputs: Annotated[tuple[Output, ...], Field(alias="shots")] = ()  # The latest request.
+    viewing: Text = ""  # The key of the result in the result pane, if one was picked.
     sketching: bool = False  # Whether the slots have had a new picture since.
     mode: Literal["result", "beside", "wipe"] = "result"
     history_page: int = 0
@@ -28,22 +32,22 @@ class Desk(Stored):
     studies: dict[str, str] = {}  # The key of the study that each tab shows.
 
 
-def read_desk(studio: Studio) -> Desk:
+def read_workspace(studio: Studio) -> Workspace:
     try:
         with _editing:
-            return Desk.parse(_path(studio).read_bytes())
+            return Workspace.parse(_path(studio).read_bytes())
     except (OSError, InputError):
-        return Desk()
+        return Workspace()
 
 
-def edit_desk(studio: Studio, edit: Callable[[Desk], Desk]) -> Desk:
+def edit_workspace(studio: Studio, edit: Callable[[Workspace], Workspace]) -> Workspace:
     with _editing:
-        desk = edit(before := read_desk(studio))
-        if desk != before:
-            write_atomically(_path(studio), desk.model_dump_json().encode())
-        return desk
+        workspace = edit(before := read_workspace(studio))
+        if workspace != before:
+            write_atomically(_path(studio), workspace.model_dump_json().encode())
+        return workspace
 
 
 def _path(studio: Studio) -> Path:
     """One for each model: the mini model's steps and rate would ruin SDXL's pictures."""
-    return studio.library.scratch / f"desk-{studio.base.model.id}.json"
+    return studio.library.scratch / f"desk-{studio.spec.model.id}.json"

@@ -14,9 +14,9 @@ from blora_core.values.recipe import KEEP_COLOURS
 from blora_core.values.settings import Profile
 
 from ..parts.picker import Picker
-from ..parts.study_pane import Board, Launcher
-from ..runtime.event import Visit
-from ..runtime.wiring import Frame
+from ..parts.study_pane import Launcher, StudyPane
+from ..runtime.event import PageEvent
+from ..runtime.wiring import Wiring
 from .create import Create
 
 _USES = {
@@ -68,19 +68,23 @@ def starters(profile: Profile) -> dict[str, dict[str, Any]]:
 
 
 class Compare:
-    def __init__(self, frame: Frame, create: Create) -> None:
-        with frame.page("Compare"), gr.Row():
+    def __init__(self, wiring: Wiring, create: Create) -> None:
+        with wiring.page("Compare"), gr.Row():
             with gr.Column(scale=2, min_width=320):
-                self.picker = Picker(frame, "compare", several=True)
+                self.picker = Picker(wiring, "compare", several=True)
                 with gr.Row(elem_classes="starters"):
                     buttons = {
                         gr.Button(name, size="sm", min_width=0): own
-                        for name, own in starters(frame.site.base.profile).items()
+                        for name, own in starters(wiring.site.spec.profile).items()
                     }
                 self._build_controls()
                 controls = list(self.controls.values())
                 Launcher(
-                    frame, "grid-start", "Start the grid", lambda visit: self._grid(visit).study(visit.studio), controls
+                    wiring,
+                    "grid-start",
+                    "Start the grid",
+                    lambda event: self._grid(event).study(event.studio),
+                    controls,
                 )
                 with gr.Accordion("Blind pick", open=False):
                     settings = [(LABELS[name], name) for name in ("alpha", "keep_colours", "preset", "prompt")]
@@ -91,12 +95,12 @@ class Compare:
                             gr.Textbox(text, label=name, min_width=80)
                             for name, text in (("Either", "0.8"), ("Or", "1.1"))
                         ]
-                    Launcher(frame, "blind-start", "Start the blind pick", self._blind, [self.setting, *self.rivals])
+                    Launcher(wiring, "blind-start", "Start the blind pick", self._blind, [self.setting, *self.rivals])
             with gr.Column(scale=3, min_width=320):
-                Board(frame, "compare", create.restore, create.controls)
+                StudyPane(wiring, "compare", create.restore, create.controls)
         for button, own in buttons.items():
-            frame.on([button.click], partial(self._fill, _PLAIN | own), outputs=controls)
-        frame.repaint_on([*controls, self.setting, *self.rivals])
+            wiring.on([button.click], partial(self._fill, _PLAIN | own), outputs=controls)
+        wiring.repaint_on([*controls, self.setting, *self.rivals])
 
     def _build_controls(self) -> None:
         axes = [(label, name) for name, label in LABELS.items()]
@@ -118,14 +122,14 @@ class Compare:
             self.controls["prompt"] = gr.Textbox(label="Words", info="One line for each", lines=2)
             self.controls["preset"] = gr.CheckboxGroup(list(PRESETS), value=[1], label="Block presets")
 
-    def _fill(self, values: dict[str, Any], visit: Visit) -> None:
+    def _fill(self, values: dict[str, Any], event: PageEvent) -> None:
         filled = {self.controls[name]: value for name, value in values.items()}
-        visit.values |= filled
-        visit.updates |= filled
+        event.values |= filled
+        event.updates |= filled
 
-    def _grid(self, visit: Visit) -> Grid:
-        values = {name: visit.values[control] for name, control in self.controls.items()}
-        contents, styles = self.picker.chosen(visit, "content"), self.picker.chosen(visit, "style")
+    def _grid(self, event: PageEvent) -> Grid:
+        values = {name: event.values[control] for name, control in self.controls.items()}
+        contents, styles = self.picker.chosen(event, "content"), self.picker.chosen(event, "style")
         if values["use"] == "both":
             contents = styles = list({card.id: card for card in contents + styles}.values())
         lists = {name: re.findall(r"[^\s,;]+", values[name] or "") for name in ("alpha", "keep_colours", "seed")}
@@ -141,7 +145,7 @@ class Compare:
             **{name: given for name, given in lists.items() if given},
         )
 
-    def _blind(self, visit: Visit) -> Study:
-        setting = visit.values[self.setting]
-        grid = self._grid(visit).but(**{setting: [visit.values[rival] or "" for rival in self.rivals]})
-        return blind_study(visit.studio, grid, setting)
+    def _blind(self, event: PageEvent) -> Study:
+        setting = event.values[self.setting]
+        grid = self._grid(event).but(**{setting: [event.values[rival] or "" for rival in self.rivals]})
+        return blind_study(event.studio, grid, setting)

@@ -8,8 +8,8 @@ from blora_core.store.card import Card
 from blora_core.store.intake import clean_name
 from blora_core.values.adapter import Adapter, read_adapter
 
-from ..runtime.event import Visit, matching, paged
-from ..runtime.wiring import Action, Frame
+from ..runtime.event import PageEvent, matching, paged
+from ..runtime.wiring import Action, Wiring
 from ..runtime.workspace import Role
 from .create import Create
 
@@ -17,19 +17,19 @@ PAGE = 12
 
 
 class LibraryTab:
-    def __init__(self, frame: Frame, create: Create) -> None:
+    def __init__(self, wiring: Wiring, create: Create) -> None:
         self.create = create
         clicks: dict[str, Action] = {
             "content": partial(self._use, "content"),
             "style": partial(self._use, "style"),
-            "rename": lambda visit: self._save(visit, _card(visit).but(name=clean_name(visit.answer))),
-            "delete": lambda visit: visit.studio.delete(_card(visit)),
+            "rename": lambda event: self._save(event, _card(event).but(name=clean_name(event.answer))),
+            "delete": lambda event: event.studio.delete(_card(event)),
             "again": self._again,
-            "stop": lambda visit: visit.studio.stop([_card(visit).key]),
-            "retry": lambda visit: visit.studio.learn(_card(visit)),
-            "page": lambda visit: visit.remember(library_page=visit.number),
+            "stop": lambda event: event.studio.stop([_card(event).key]),
+            "retry": lambda event: event.studio.learn(_card(event)),
+            "page": lambda event: event.remember(library_page=event.number),
         }
-        with frame.page("Library"):
+        with wiring.page("Library"):
             self.search = gr.Textbox(
                 label="Search the library", placeholder="Search by name", container=False, max_lines=1, elem_id="search"
             )
@@ -42,53 +42,53 @@ class LibraryTab:
                         example = "lora-library/B-LoRA-teddybear"
                         self.hub_id = gr.Textbox(label="Or a Hugging Face id", placeholder=example, max_lines=1)
                         download = gr.Button("Import from Hugging Face")
-            self.view = frame.view("cards", clicks, outputs=create.controls)
-            frame.paints(self._paint, self.view, reads=[self.search])
-        frame.on([self.search.change], lambda visit: visit.remember(library_page=0), mode="always_last")
-        frame.on([self.file.upload], self._import_file, [self.file, self.trigger], [self.file])
-        frame.on([download.click, self.hub_id.submit], self._import_from_hub, [self.hub_id, self.trigger])
+            self.view = wiring.view("cards", clicks, outputs=create.controls)
+            wiring.paints(self._paint, self.view, reads=[self.search])
+        wiring.on([self.search.change], lambda event: event.remember(library_page=0), mode="always_last")
+        wiring.on([self.file.upload], self._import_file, [self.file, self.trigger], [self.file])
+        wiring.on([download.click, self.hub_id.submit], self._import_from_hub, [self.hub_id, self.trigger])
 
-    def _paint(self, visit: Visit) -> None:
-        studio, search = visit.studio, visit.values[self.search] or ""
-        cards, paging = paged(matching(visit.cards, search), visit.desk.library_page, PAGE)
+    def _paint(self, event: PageEvent) -> None:
+        studio, search = event.studio, event.values[self.search] or ""
+        cards, paging = paged(matching(event.cards, search), event.workspace.library_page, PAGE)
         samples = {card.id: studio.samples(card) for card in cards}
-        states = visit.states(
-            [*(card.key for card in cards), *(s.key for shots in samples.values() for s in shots.values())]
+        states = event.states(
+            [*(card.key for card in cards), *(s.key for outputs in samples.values() for s in outputs.values())]
         )
         # An import, or an adapter from the command line, gets its samples when it is first looked at.
         if unasked := [
-            card for card in cards if any(states[shot.key].kind == "stopped" for shot in samples[card.id].values())
+            card for card in cards if any(states[output.key].kind == "stopped" for output in samples[card.id].values())
         ]:
             studio.draw_samples(unasked)
-        visit.updates[self.view] = visit.render(
+        event.updates[self.view] = event.render(
             "cards", cards=cards, samples=samples, states=states, paging=paging, search=search
         )
 
-    def _use(self, role: Role, visit: Visit) -> None:
-        self.create.slots[role].place(visit, _card(visit))
-        visit.tab = "create"
+    def _use(self, role: Role, event: PageEvent) -> None:
+        self.create.slots[role].place(event, _card(event))
+        event.tab = "create"
 
-    def _save(self, visit: Visit, card: Card) -> None:
-        visit.studio.library.save_card(card)
+    def _save(self, event: PageEvent, card: Card) -> None:
+        event.studio.library.save_card(card)
 
-    def _again(self, visit: Visit) -> None:
-        visit.notice = f"{visit.studio.train_again(_card(visit)).name} is being learned afresh, as a new card."
-        visit.remember(library_page=0)
+    def _again(self, event: PageEvent) -> None:
+        event.notice = f"{event.studio.train_again(_card(event)).name} is being learned afresh, as a new card."
+        event.remember(library_page=0)
 
-    def _import_file(self, visit: Visit) -> None:
-        with visit.uploads(self.file) as paths:
+    def _import_file(self, event: PageEvent) -> None:
+        with event.uploads(self.file) as paths:
             for path in paths:
-                self._import(visit, read_adapter(path), path.stem)
+                self._import(event, read_adapter(path), path.stem)
 
-    def _import_from_hub(self, visit: Visit) -> None:
-        reference = visit.values[self.hub_id] or ""
-        self._import(visit, visit.studio.intake.download(reference), reference.strip("/ ").rpartition("/")[2])
+    def _import_from_hub(self, event: PageEvent) -> None:
+        reference = event.values[self.hub_id] or ""
+        self._import(event, event.studio.intake.download(reference), reference.strip("/ ").rpartition("/")[2])
 
-    def _import(self, visit: Visit, adapter: Adapter, name: str) -> None:
-        card = visit.studio.intake.adapter(adapter, name, visit.values[self.trigger])
-        visit.notice = f"Imported {card.name}, with the trigger {card.origin.trigger}. {adapter.left_out}"
-        visit.remember(library_page=0)
+    def _import(self, event: PageEvent, adapter: Adapter, name: str) -> None:
+        card = event.studio.intake.adapter(adapter, name, event.values[self.trigger])
+        event.notice = f"Imported {card.name}, with the trigger {card.origin.trigger}. {adapter.left_out}"
+        event.remember(library_page=0)
 
 
-def _card(visit: Visit) -> Card:
-    return visit.studio.library.card(visit.clicked)
+def _card(event: PageEvent) -> Card:
+    return event.studio.library.card(event.clicked)
