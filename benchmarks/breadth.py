@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from blora_core.store.study import MAX_CELLS
 from blora_core.studies.grid import Grid
-from blora_core.studies.study import MAX_CELLS
 from blora_core.values.adapter import Adapter, Origin, Pair
 from blora_core.values.settings import Profile
 from ui.runtime.workspace import edit_workspace
@@ -77,7 +77,7 @@ def largest_grid(server: Server, folder: Path) -> None:
     studio.library.path(study.outputs[0].key).parent.mkdir(exist_ok=True)
     for output in study.outputs:
         os.link(cell, studio.library.path(output.key))
-    study.start(studio)
+    studio.start(study)
     edit_workspace(studio, lambda workspace: workspace.but(studies={"compare": study.key}))
 
     visitor.tab = "compare"

@@ -1,6 +1,6 @@
 """A bounded load on a shared server of its own, on loopback: visitors upload, mix, reload and cancel.
 
-The worker is killed twice. The run fails if a job is lost or a file is made twice.
+The worker is killed twice. The run fails if a job fails or never ends, or if a file is made twice.
 """
 
 import argparse
@@ -9,14 +9,16 @@ import statistics
 import tempfile
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import sqlalchemy as sa
 from PIL import Image
+
+from blora_core.jobs.database import jobs
 
 from .processes import EXAMPLES, Server, quick_mini, wait_for
 from .visitor import Visitor
@@ -78,34 +80,24 @@ def main() -> None:
                 time.sleep(options.seconds / 5)
                 server.children()[0].kill()
             seconds = sorted(second for finished in visits for second in finished.result())
-            wait_for(lambda: not server.jobs.active(), 600)
+            wait_for(lambda: not server.jobs.requests(), 600)
             report(server, watcher, seconds)
 
 
 def report(server: Server, watcher: Watcher, seconds: list[float]) -> None:
-    jobs = server.jobs.client.list_workflows(load_input=False)
     median, slow = statistics.median(seconds), statistics.quantiles(seconds, n=100)[-1]
     print(f"{len(seconds)} requests: median {median:.2f} s, 99% within {slow:.2f} s")
-    print(f"{len(jobs)} jobs: {dict(Counter(job.status for job in jobs))}")
-    print(f"Resumed after a kill: {sum((job.recovery_attempts or 0) > 1 for job in jobs)}")
-    # A picture may fail only because its visitor cancelled the learning that it needed.
-    failures = [job for job in jobs if job.status == "ERROR" and "has not been learned" not in str(job.error)]
-    made = {path.relative_to(server.config.home / "libraries").as_posix() for path, _ in watcher.versions}
-    # The last job for each file. One that succeeded only by handing over to a later one does not count.
-    endings: dict[str, str] = {}
-    for job in jobs:
-        endings |= {f"{job.authenticated_user}/{key}": job.status for key in (job.attributes or {})["targets"]}
-    lost = [key for key, status in endings.items() if status == "SUCCESS" and "/cells/" not in key and key not in made]
+    failures = server.jobs.database.read(lambda database: database.scalars(sa.select(jobs.c.problem)).all())
+    failures = list(filter(None, failures))
+    made = {path for path, _ in watcher.versions}
     twice = len(watcher.versions) - len(made)
-    print(
-        f"{len(made)} adapters and results; lost {len(lost)}, made twice {twice}, unexplained failures {len(failures)}"
-    )
+    print(f"{len(made)} adapters and results; made twice {twice}, failed {len(failures)}")
     for pid, sizes in watcher.memory.items():
         quarters = [f"{sizes[len(sizes) * quarter // 4 - 1]:.0f}" for quarter in (1, 2, 3, 4)]
         role = "Server" if pid == server.process.pid else "Worker"
         print(f"{role} memory by quarter of its life: {', '.join(quarters)} MB")
-    if lost or twice or failures:
-        raise SystemExit(f"Failed: {lost} {[str(job.error) for job in failures]}")
+    if twice or failures:
+        raise SystemExit(f"Failed: {failures}")
 
 
 if __name__ == "__main__":

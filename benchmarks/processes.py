@@ -47,7 +47,7 @@ def timed(label: str, work: Callable[[], object], repeats: int = 1, pause: float
         work()
         seconds.append(time.perf_counter() - started)
     worst = f" (worst of {repeats}: {max(seconds):.2f})" if repeats > 1 else ""
-    print(f"{statistics.median(seconds):7.2f} s  {label}{worst}", flush=True)
+    print(f"{statistics.median(seconds):7.3f} s  {label}{worst}", flush=True)
 
 
 def free_port() -> int:

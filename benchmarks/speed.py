@@ -28,11 +28,12 @@ from blora_core.engine.sample import mix, place, recipe_conditioning, sample
 from blora_core.engine.train import AHEAD, Trainer
 from blora_core.installation import bundled
 from blora_core.jobs.runner import Runner
-from blora_core.jobs.tasks import Draw, Learn, Output
+from blora_core.jobs.tasks import Draw, Learn
 from blora_core.store.card import Card
 from blora_core.store.config import Config
 from blora_core.store.intake import Intake
 from blora_core.store.library import Library
+from blora_core.store.output import Output
 from blora_core.values.adapter import Adapter, Origin
 from blora_core.values.model_spec import SDXL, find_model
 from blora_core.values.picture import training_size
@@ -105,8 +106,8 @@ class Bench:
             def work() -> None:
                 content, style = (Intake(self.spec, library).pictures([path], training) for path in PICTURES)
                 output = Output.result(self.recipe(content, style))
-                for task in (Learn(card=content), Learn(card=style), Draw(outputs=(output,))):
-                    deque(runner.run(library, task), 0)
+                for task in (Learn(card=content), Learn(card=style), Draw(output=output)):
+                    deque(runner.complete(library, task), 0)
 
             self.watch.note("first_result_s", f"{training.steps} steps each", round(self.watch.seconds(work), 1))
 

@@ -55,6 +55,15 @@ def studio(quick):
     return Studio(config, spec, Jobs(config, spec))
 
 
+@pytest.fixture
+def worker(studio):
+    from .gated import GatedWorker
+
+    worker = GatedWorker(studio)
+    yield worker
+    worker.restart(died=False)
+
+
 @pytest.fixture(scope="module")
 def mini(tmp_path_factory):
     """A studio with the mini model as it ships."""

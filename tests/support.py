@@ -8,8 +8,8 @@ from PIL import Image
 
 from blora_core.engine.sample import place, sample
 from blora_core.jobs.runner import Runner
-from blora_core.jobs.tasks import Lane, Output
 from blora_core.store.card import Card
+from blora_core.store.output import Output
 from blora_core.values.adapter import read_adapter
 from blora_core.values.model_spec import find_model
 from blora_core.values.recipe import Recipe
@@ -63,8 +63,18 @@ def final_latents(model, recipe, adapters=None):
 def finish(studio, *keys):
     """Wait for these files. Raises with the cause if a job for one fails."""
     deadline = time.monotonic() + 120
-    for _ in studio.follow(keys):
+    while studio.unfinished(keys):
         assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+
+
+def kind(studio, key):
+    return studio.states([key])[key].kind
+
+
+def files_in(studio):
+    root = studio.library.root
+    return {path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file()}
 
 
 def learn(studio, picture, **training):
@@ -85,10 +95,10 @@ def weights_of(studio, card):
 def run_here(studio, tasks):
     runner = Runner(studio.config, studio.spec, "cpu")
     for task in tasks:
-        list(runner.run(studio.library, task))
+        list(runner.complete(studio.library, task))
 
 
 def draw(studio, recipes):
     outputs = [Output.cell(recipe) for recipe in recipes]
-    run_here(studio, studio.plan(outputs, Lane.CELLS))
+    run_here(studio, studio.plan.pictures(outputs))
     return [studio.library.picture(output.key) for output in outputs]

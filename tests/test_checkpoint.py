@@ -1,6 +1,7 @@
 import os
 import resource
 import threading
+from contextlib import closing
 
 import pytest
 import torch
@@ -8,7 +9,6 @@ from PIL import Image
 
 from blora_core.engine.train import Trainer
 from blora_core.jobs.checkpoint import Checkpoint
-from blora_core.store.files import Writer
 from blora_core.values.settings import Training
 
 
@@ -17,21 +17,20 @@ def trainer(tiny):
     return lambda: Trainer(tiny, [Image.new("RGB", (64, 64), "teal")], "A [v1]", Training(steps=2, rank=4))
 
 
-def overdue(path, writer):
-    checkpoint = Checkpoint(path, writer)
+def overdue(path):
+    checkpoint = Checkpoint(path)
     checkpoint._saved -= 60
     return checkpoint
 
 
 def test_a_busy_disk_is_not_waited_for_and_gets_the_next_checkpoint(trainer, tmp_path):
     first, second, disk = trainer(), trainer(), threading.Event()
-    with Writer() as writer:
-        checkpoint = overdue(tmp_path / "checkpoint", writer)
-        writer.start(disk.wait, 30)
+    with closing(overdue(tmp_path / "checkpoint")) as checkpoint:
+        checkpoint._writing = checkpoint._writer.submit(disk.wait, 30)
         for _ in first:
             checkpoint.save_if_due(first)
         disk.set()
-        writer.submit(lambda: None).result()
+        checkpoint._writer.submit(lambda: None).result()
         assert not checkpoint.path.exists()
 
         checkpoint.save_if_due(first)
@@ -41,13 +40,13 @@ def test_a_busy_disk_is_not_waited_for_and_gets_the_next_checkpoint(trainer, tmp
     assert torch.equal(second.weights, first.weights)
 
 
-def test_a_checkpoint_that_does_not_fit_names_the_cause_and_leaves_the_last_one(trainer, tmp_path):
+def test_a_checkpoint_that_does_not_fit_is_skipped_and_leaves_the_last_one(trainer, tmp_path):
     (path := tmp_path / "checkpoint").write_bytes(b"the last one")
-    run, writer, limits = trainer(), Writer(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    run, limits = trainer(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:
-        with pytest.raises(OSError, match="File too large"), writer:
-            overdue(path, writer).save_if_due(run)
+        with closing(overdue(path)) as checkpoint:
+            checkpoint.save_if_due(run)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
@@ -59,6 +58,6 @@ def test_drafts_of_a_killed_process_are_removed_but_not_one_that_is_being_writte
         (tmp_path / name).touch()
         os.utime(tmp_path / name, None if "live" in name else (0, 0))
 
-    Checkpoint(tmp_path / "checkpoint", Writer()).resume(trainer())
+    Checkpoint(tmp_path / "checkpoint").resume(trainer())
 
     assert {file.name for file in tmp_path.iterdir()} == {".live.part", "other.safetensors"}

@@ -8,6 +8,7 @@ from PIL import Image
 
 from blora_core.cli import main
 from blora_core.engine.train import Trainer
+from blora_core.store.study import recent_studies
 from blora_core.values.adapter import read_adapter
 from blora_core.values.recipe import Recipe
 
@@ -181,6 +182,37 @@ def test_a_mistake_is_one_line_before_any_training(blora, trainings, tmp_path, c
     assert not trainings
     assert not out.exists()
     assert not [path for path in tmp_path.glob("home/libraries/**/*") if path.is_file()]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["stylize", "--content", "sheet.png", "--out", "sheet.png"],
+        ["stylize", "--content", CAT, "--style", "sheet.png", "--out", "new/../sheet.png"],
+        ["stylize", "--content", "link.png", "--out", "sheet.png"],
+        ["stylize", "--recipe", "sheet.png", "--out", "link.png"],
+        ["grid", "--content", "sheet.png", "--style", CAT, "--out", "."],
+        ["convert", "sheet.png", "sheet.png", "--format", "kohya"],
+    ],
+)
+def test_no_output_overwrites_an_input(blora, tmp_path, capsys, arguments):
+    (original := tmp_path / "sheet.png").write_bytes(CAT.read_bytes())
+    (tmp_path / "link.png").symlink_to(original)
+
+    with pytest.raises(SystemExit, match="2"):
+        blora(*arguments)
+
+    assert "would overwrite" in capsys.readouterr().err
+    assert original.read_bytes() == CAT.read_bytes()
+
+
+def test_a_commands_grid_is_a_study_whose_deletion_frees_its_cells_and_scores(blora, studio):
+    blora("evaluate", "--content", CAT, "--style", NIGHT, "--no-finish", "--out", "report")
+    assert [len(studio.library.keys(folder)) for folder in ("cells", "scores")] == [1, 1]
+
+    studio.delete_study(*recent_studies(studio.library))
+
+    assert studio.library.keys("cells") + studio.library.keys("scores") == []
 
 
 def test_a_diverging_training_fails_and_caches_nothing(blora, tmp_path, capsys, monkeypatch):

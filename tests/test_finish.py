@@ -30,7 +30,7 @@ def paint(mini, cards):
 
     def paint(alpha=1, content=cards[0], styles=None, **choices):
         styles = [cards[1].as_style(alpha)] if styles is None else styles
-        return draw(mini, [mini.recipe(content and content.as_content(), styles, **{"size": SIZE} | choices)])[0]
+        return draw(mini, [mini.recipes.new(content and content.as_content(), styles, **{"size": SIZE} | choices)])[0]
 
     return paint
 
@@ -143,7 +143,7 @@ def test_an_imported_style_lends_its_colours_but_has_no_marks(paint, mini, cards
 
 
 def test_a_finished_picture_replays_exactly_with_any_number_of_threads(mini, cards, tmp_path):
-    recipe = mini.recipe(cards[0].as_content(), [cards[1].as_style()], keep_colours=0.3)
+    recipe = mini.recipes.new(cards[0].as_content(), [cards[1].as_style()], keep_colours=0.3)
     (picture,) = draw(mini, [recipe])
     (tmp_path / "a.png").write_bytes(recipe.to_png(picture))
 
@@ -176,19 +176,19 @@ def test_a_photo_taken_on_its_side_gives_an_upright_result(studio, tmp_path, kin
     exif[0x0112] = 6
     Image.open(COFFEE).save(tmp_path / "photo", kind, exif=exif)
 
-    assert studio.recipe(studio.intake.files([tmp_path / "photo"]).as_content()).result_size == (836, 1254)
+    assert studio.recipes.new(studio.intake.files([tmp_path / "photo"]).as_content()).result_size == (836, 1254)
 
 
 def test_a_card_that_was_learned_from_a_square_cut_is_finished_as_that_square(studio):
     card = studio.library.save_card(studio.intake.files([TABBY]).but(squeezed=False))
 
-    assert studio.recipe(card.as_content()).result_size == (1024, 1024)
+    assert studio.recipes.new(card.as_content()).result_size == (1024, 1024)
     assert studio.library.picture(card.cover_keys[0]).size == (301, 300)
 
 
 def test_a_finish_whose_picture_is_gone_is_refused_by_name(studio):
     card = studio.intake.files([TABBY])
-    recipe = studio.recipe(card.as_content())
+    recipe = studio.recipes.new(card.as_content())
     studio.library.remove(card.upload_keys)
 
     with pytest.raises(InputError, match="picture of tabby"):

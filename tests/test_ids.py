@@ -2,7 +2,7 @@
 
 import pytest
 
-from blora_core.studies.study import Heading, Study, recent_studies
+from blora_core.store.study import Heading, Study, recent_studies
 from blora_core.values.adapter import Origin
 from blora_core.values.model_spec import ModelName
 from blora_core.values.recipe import Ingredient, Recipe
@@ -51,5 +51,5 @@ def test_a_stored_study_is_known_by_its_files_name(studio):
 
     (study,) = recent_studies(studio.library)
     assert study.key == "studies/0123.json"
-    study.delete(studio)
+    studio.delete_study(study)
     assert not studio.library.keys("studies")

@@ -1,4 +1,4 @@
-"""Background work, with a real server, worker and SQLite database."""
+"""Background work with a real worker and SQLite database: in a process of its own, or gated where order matters."""
 
 import resource
 import signal
@@ -22,10 +22,11 @@ ENDLESS = 20_000
 
 
 @pytest.fixture
-def studio(server, request):
+def served(server, request):
     studio = server.wait_for_workers().studio(request.node.name[:60].replace("[", "-").replace("]", ""))
     yield studio
-    server.jobs.client.cancel_workflows([job.workflow_id for job in server.jobs.active()])
+    for owner, request in server.jobs.requests():
+        server.jobs.withdraw(owner, request)
 
 
 def state(studio, key):
@@ -36,111 +37,114 @@ def undisturbed(studio, picture, card):
     """The weights that the card gets when nothing interrupts."""
     other = replace(studio, owner="undisturbed")
     twin = other.intake.pictures([picture], card.origin.training)
-    list(Runner(other.config, other.spec, "cpu").run(other.library, Learn(card=twin)))
+    list(Runner(other.config, other.spec, "cpu").complete(other.library, Learn(card=twin)))
     return weights_of(other, twin)
 
 
-def test_create_may_be_asked_for_before_the_learning_is_done(studio):
-    content, style = learn(studio, CAT), learn(studio, NIGHT)
+def test_create_may_be_asked_for_before_the_learning_is_done(served):
+    content, style = learn(served, CAT), learn(served, NIGHT)
 
-    (output,) = studio.create(studio.recipe(content.as_content(), [style.as_style()]))
-    finish(studio, output.key)
+    (output,) = served.create(served.recipes.new(content.as_content(), [style.as_style()]))
+    finish(served, output.key)
 
-    assert studio.library.history() == [output.key]
-    finish(studio, *(sample.key for sample in studio.samples(content).values()))
+    assert served.library.history() == [output.key]
+    finish(served, *(sample.key for sample in served.recipes.samples(content).values()))
 
 
-def test_a_picture_asked_for_many_times_at_once_is_learned_once(studio):
+def test_a_picture_asked_for_many_times_at_once_is_learned_once(studio, worker, monkeypatch):
+    trainings, train = [], Runner._train
+    monkeypatch.setattr(Runner, "_train", lambda *arguments: trainings.append(1) or train(*arguments))
     with ThreadPoolExecutor(6) as threads:
-        (key,) = {card.key for card in threads.map(lambda _: learn(studio, CAT, steps=30), range(6))}
-    finish(studio, key)
-    learn(studio, CAT, steps=30)
+        (key,) = {card.key for card in threads.map(lambda _: learn(studio, CAT), range(6))}
+    worker.finish()
+    learn(studio, CAT)
+    worker.finish()
 
-    jobs = studio.jobs.client.list_workflows(user=studio.owner)
-    assert sum(job.attributes["targets"] == [key] for job in jobs) == 1
+    assert (studio.library.has(key), trainings) == (True, [1])
 
 
-def test_training_again_gives_a_new_adapter_each_time(studio):
-    first = learn(studio, CAT)
-    cards = [first, studio.train_again(first), studio.train_again(first)]
-    finish(studio, *(card.key for card in cards))
+def test_training_again_gives_a_new_adapter_each_time(served):
+    first = learn(served, CAT)
+    cards = [first, served.train_again(first), served.train_again(first)]
+    finish(served, *(card.key for card in cards))
 
     assert [card.origin.training.seed for card in cards] == [0, 1, 2]
-    assert len({weights_of(studio, card) for card in cards}) == 3
+    assert len({weights_of(served, card) for card in cards}) == 3
 
 
-def test_mixes_slip_into_a_training_and_neither_result_changes(studio):
-    recipe = studio.reconstruction(learn(studio, CAT))
+def test_mixes_slip_into_a_training_and_neither_result_changes(studio, worker):
+    recipe = studio.recipes.reconstruction(learn(studio, CAT))
     (alone,) = studio.create(recipe)
-    finish(studio, alone.key)
-    card = learn(studio, BOAT, steps=100)
-    wait_for(lambda: steps_done(studio, card))
+    worker.finish()
+    card = learn(studio, BOAT, steps=12)
+    worker.until(lambda: steps_done(studio, card) == 5)
 
     (slipped,) = studio.create(recipe)
-    finish(studio, slipped.key)
+    worker.until(lambda: studio.library.has(slipped.key))
 
     assert state(studio, card.key).kind == "running"
     assert pixel_gap(studio.library.path(alone.key), studio.library.path(slipped.key)) == 0
-    expected = undisturbed(studio, BOAT, card)
-    finish(studio, card.key)
-    assert weights_of(studio, card) == expected
+    worker.finish()
+    assert weights_of(studio, card) == undisturbed(studio, BOAT, card)
 
 
-def test_people_take_turns_and_see_their_place_and_the_time_left(studio):
+def test_people_take_turns_and_see_their_place_and_the_time_left(studio, worker):
     first = learn(studio, CAT, steps=ENDLESS)
-    wait_for(lambda: steps_done(studio, first))
+    worker.until(lambda: steps_done(studio, first))
     second, third = learn(studio, BOAT), learn(studio, TEAPOT)
     other = replace(studio, owner="newcomer")
     late = learn(other, NIGHT)
 
     assert state(studio, first.key).progress.seconds_left > 60
     assert [state(other, late.key).ahead, state(studio, second.key).ahead, state(studio, third.key).ahead] == [1, 2, 3]
-    assert not studio.library.keys("cells")
+    studio.withdraw(first.key)
+    worker.until(lambda: steps_done(other, late))
+    assert (state(studio, second.key).kind, studio.library.keys("cells")) == ("queued", [])
 
 
-def test_cancelling_frees_the_worker_and_fails_the_picture_that_waited(studio):
-    card = learn(studio, CAT, steps=ENDLESS)
-    (output,) = studio.create(studio.reconstruction(card))
-    wait_for(lambda: state(studio, output.key).kind == "waiting")
-
-    studio.stop([card.key])
-
-    with pytest.raises(InputError, match="cat has not been learned"):
-        finish(studio, output.key)
-    finish(studio, learn(studio, BOAT).key)
-
-
-def test_a_long_prompt_fails_without_waiting_for_the_learning(studio):
-    card = learn(studio, CAT, steps=ENDLESS)
-
-    with pytest.raises(InputError, match="tokens"):
-        finish(studio, studio.create(studio.recipe(card.as_content(), prompt="gold " * 99))[0].key)
-
-
-def test_a_failed_job_says_why_and_can_be_retried(studio):
+def test_a_learning_that_fails_fails_its_result_with_the_same_cause(studio, worker):
     card = studio.intake.files([CAT])
     studio.library.write(card.picture_keys[0], b"rot")
-    studio.learn(card)
+    (output,) = studio.create(studio.recipes.reconstruction(card))
+
+    worker.finish()
+
+    assert "not a picture" in state(studio, output.key).problem
+
+
+def test_a_long_prompt_fails_without_waiting_for_the_learning(served):
+    card = learn(served, CAT, steps=ENDLESS)
+
+    with pytest.raises(InputError, match="tokens"):
+        finish(served, served.create(served.recipes.new(card.as_content(), prompt="gold " * 99))[0].key)
+
+
+def test_a_failed_job_says_why_and_can_be_retried(served):
+    card = served.intake.files([CAT])
+    served.library.write(card.picture_keys[0], b"rot")
+    served.learn(card)
     with pytest.raises(InputError, match="not a picture"):
-        finish(studio, card.key)
+        finish(served, card.key)
 
-    studio.library.remove(card.picture_keys)
-    finish(studio, learn(studio, CAT).key)
+    served.library.remove(card.picture_keys)
+    finish(served, learn(served, CAT).key)
 
 
-def test_a_single_picture_does_not_wait_behind_a_grid_which_keeps_its_cells_when_stopped(studio):
-    grid = Grid(rows=["seed"], columns=["prompt"], seed=range(200), prompt=["star", "ring"]).study(studio)
-    grid.start(studio)
-    wait_for(lambda: studio.library.keys("cells"))
+def test_a_single_picture_does_not_wait_behind_a_grid_which_keeps_its_cells_when_stopped(studio, worker):
+    settings = {"finish": False}
+    grid = Grid(rows=["seed"], columns=["prompt"], seed=range(200), prompt=["star", "ring"], settings=settings)
+    studio.start(study := grid.study(studio))
+    worker.until(lambda: len(studio.library.keys("cells")) == 2)
     other = replace(studio, owner="single")
 
-    finish(other, other.create(other.reconstruction(learn(other, CAT)))[0].key)
-    grid.stop(studio)
+    (single,) = other.create(other.recipes.reconstruction(learn(other, CAT)))
+    worker.until(lambda: other.library.has(single.key))
+    studio.withdraw(study.key)
+    worker.finish()
 
-    kept = len(studio.library.keys("cells"))
-    assert not studio.jobs.making(studio.owner)
-    assert kept < 100
-    assert sum(len(task.targets) for task in grid.plan(studio)) <= 400 - kept
+    kept = set(studio.library.keys("cells"))
+    assert 2 <= len(kept) <= 5
+    assert {task.target for task in studio.plan.study(study)} == {output.key for output in study.outputs} - kept
 
 
 def test_a_command_hands_its_work_to_the_live_worker(server, quick, tmp_path, monkeypatch):
@@ -154,53 +158,53 @@ def test_a_command_hands_its_work_to_the_live_worker(server, quick, tmp_path, mo
     assert len(server.studio().library.history()) == 1
 
 
-def test_a_full_disk_fails_the_job_and_loses_nothing(server, studio):
-    stored = learn(studio, CAT)
-    finish(studio, stored.key)
-    before, (worker,) = weights_of(studio, stored), server.children()
+def test_a_full_disk_fails_the_job_and_loses_nothing(server, served):
+    stored = learn(served, CAT)
+    finish(served, stored.key)
+    before, (worker,) = weights_of(served, stored), server.children()
     # No file may grow past this size, which the job database stays under and a rank-512 adapter does not.
     room = max(path.stat().st_size for path in server.config.state.glob("jobs.sqlite*")) + 2**21
     worker.rlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
     try:
-        large = learn(studio, BOAT, rank=512, steps=1, blocks=[f"W{number}" for number in range(8)])
+        large = learn(served, BOAT, rank=512, steps=1, blocks=[f"W{number}" for number in range(8)])
         with pytest.raises(InputError, match="could not be saved"):
-            finish(studio, large.key)
+            finish(served, large.key)
     finally:
         worker.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
 
-    assert weights_of(studio, stored) == before
-    assert not list(studio.library.root.rglob("*.part"))
-    studio.learn(large)
-    finish(studio, large.key)
+    assert weights_of(served, stored) == before
+    assert not list(served.library.root.rglob("*.part"))
+    served.learn(large)
+    finish(served, large.key)
 
 
-def test_killing_the_worker_and_then_everything_gives_the_same_adapter(server, studio):
-    card = learn(studio, CAT, steps=180)
-    checkpoint = studio.library.path(checkpoint_key(card.id))
-    (output,) = studio.create(studio.reconstruction(card))
+def test_killing_the_worker_and_then_everything_gives_the_same_adapter(server, served):
+    card = learn(served, CAT, steps=180)
+    checkpoint = served.library.path(checkpoint_key(card.id))
+    (output,) = served.create(served.recipes.reconstruction(card))
 
     wait_for(checkpoint.exists)
     first = checkpoint.stat().st_mtime
     server.children()[0].kill()
     wait_for(lambda: checkpoint.stat().st_mtime > first)
     server.signal_all(signal.SIGKILL)
-    assert not studio.library.has(card.key)
-    reached = steps_done(studio, card)
+    assert not served.library.has(card.key)
+    reached = steps_done(served, card)
     server.start()
 
-    assert wait_for(lambda: (done := steps_done(studio, card)) != reached and done) > reached / 2
-    expected = undisturbed(studio, CAT, card)
-    finish(studio, card.key, output.key)
-    assert weights_of(studio, card) == expected
+    assert wait_for(lambda: (done := steps_done(served, card)) != reached and done) > reached / 2
+    expected = undisturbed(served, CAT, card)
+    finish(served, card.key, output.key)
+    assert weights_of(served, card) == expected
     wait_for(lambda: not checkpoint.exists())
 
 
-def test_no_process_outlives_ctrl_c_or_a_killed_server(server, studio):
+def test_no_process_outlives_ctrl_c_or_a_killed_server(server, served):
     def running(processes):
         return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
 
-    card = learn(studio, CAT, steps=ENDLESS)
-    wait_for(lambda: steps_done(studio, card))
+    card = learn(served, CAT, steps=ENDLESS)
+    wait_for(lambda: steps_done(served, card))
     workers = server.children()
     assert server.signal_all(signal.SIGINT) == 0
     assert not running(workers)

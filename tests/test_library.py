@@ -5,9 +5,9 @@ import pytest
 from PIL import Image
 
 from blora_core import InputError
-from blora_core.jobs.tasks import Output
+from blora_core.store.output import Output
+from blora_core.store.study import recent_studies
 from blora_core.studies.blind import picks
-from blora_core.studies.study import recent_studies
 from blora_core.values.adapter import read_adapter
 from blora_core.values.model_spec import find_model
 from blora_core.values.picture import CENTRE
@@ -17,7 +17,7 @@ from .support import BOAT, CAT, NIGHT, ROOT, TINY, pixel_gap, run_here, weights_
 
 def learned(studio, *pictures):
     cards = [studio.intake.files([picture]) for picture in pictures]
-    run_here(studio, [task for card in cards for task in studio.plan_learning(card)])
+    run_here(studio, [task for card in cards for task in studio.plan.learning(card)])
     return cards
 
 
@@ -62,7 +62,7 @@ def test_damaged_files_hide_nothing_else(studio):
 
     assert {card.name for card in studio.library.cards()} == {f"Recovered {cat.origin.trigger}", night.name}
     assert recent_studies(studio.library) == []
-    assert not studio.plan_learning(studio.intake.files([CAT]))
+    assert not studio.plan.learning(studio.intake.files([CAT]))
 
 
 def test_deleting_a_card_removes_what_only_it_used(studio):
@@ -97,9 +97,9 @@ def test_a_library_of_format_1_opens_whole(studio):
     cat = cards["Chat é 猫"]
     assert studio.intake.again(cat, cat.origin.training, cat.crop).id == cat.id
     blind, lab = sorted(recent_studies(library), key=lambda study: not study.swapped)
-    assert (picks(library, blind).wins, blind.plan(studio), lab.plan(studio)) == ((0, 1), [], [])
+    assert (picks(library, blind).wins, studio.plan.study(blind), studio.plan.study(lab)) == ((0, 1), [], [])
     (key,) = library.history()
     again = Output.result(library.recipe(key))
     assert studio.scores(again).content > 0
-    run_here(studio, studio.plan_results([again]))
+    run_here(studio, studio.plan.results([again]))
     assert pixel_gap(library.path(key), library.path(again.key)) <= 2

@@ -73,8 +73,8 @@ def hoard(studio):
         ({"steps": 9}, lambda studio: learn(studio, CAT, steps=10)),
         ({"rank": 8}, lambda studio: learn(studio, CAT, rank=9)),
         ({"rank": 3}, lambda studio: studio.intake.adapter(read_adapter(HOUSE), "house")),
-        ({"sampling_steps": 1}, lambda studio: studio.create(studio.recipe(prompt="star"))),
-        ({"megapixels": 1}, lambda studio: studio.create(studio.recipe(prompt="star", size=(2000, 1000)))),
+        ({"sampling_steps": 1}, lambda studio: studio.create(studio.recipes.new(prompt="star"))),
+        ({"megapixels": 1}, lambda studio: studio.create(studio.recipes.new(prompt="star", size=(2000, 1000)))),
         ({"disk_mb": 1}, hoard),
     ],
 )
@@ -82,20 +82,20 @@ def test_each_limit_refuses_at_once_by_name(studio, limit, request_):
     with pytest.raises(InputError, match=f"BLORA_MAX_{next(iter(limit)).upper()}"):
         request_(replace(studio, limits=Limits(**limit)))
 
-    assert not studio.jobs.active()
+    assert not studio.jobs.making(studio.owner)
     assert not studio.library.cards()
 
 
 def test_queued_jobs_are_limited_for_each_person_and_a_grid_is_one(studio):
     studio = replace(studio, limits=Limits(jobs=3))
-    Grid(rows=["seed"], columns=["prompt"], seed=range(50), prompt=["star"]).study(studio).start(studio)
+    studio.start(Grid(rows=["seed"], columns=["prompt"], seed=range(50), prompt=["star"]).study(studio))
     first = [learn(studio, picture) for picture in (CAT, BOAT)]
 
     with pytest.raises(InputError, match="3 queued jobs"):
         learn(studio, NIGHT)
 
     learn(replace(studio, owner="another"), EMBER)
-    studio.stop([first[0].key])
+    studio.withdraw(first[0].key)
     assert learn(studio, NIGHT).key in studio.jobs.making(studio.owner)
 
 

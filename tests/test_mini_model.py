@@ -13,7 +13,9 @@ def test_layout_follows_the_content_and_colour_the_style_unless_the_blocks_are_s
     pairs = [[mini.intake.files([path]) for path in (c, s)] for c in (CAT, BOAT) for s in (EMBER, FOREST)]
     content_block, style_block = ("W5", "W4") if swapped else ("W4", "W5")
     recipes = [
-        mini.recipe(c.as_content().but(blocks=[content_block]), [s.as_style().but(blocks=[style_block])], finish=False)
+        mini.recipes.new(
+            c.as_content().but(blocks=[content_block]), [s.as_style().but(blocks=[style_block])], finish=False
+        )
         for c, s in pairs
     ]
 
@@ -28,7 +30,7 @@ def test_layout_follows_the_content_and_colour_the_style_unless_the_blocks_are_s
 def test_w4_reads_the_shape_word_and_w5_the_palette_word(mini):
     other = "A ring made of blue"
     recipes = [
-        mini.recipe(prompt="A circle made of red", block_prompts=own, finish=False)
+        mini.recipes.new(prompt="A circle made of red", block_prompts=own, finish=False)
         for own in ({}, {"W4": other}, {"W5": other})
     ]
 

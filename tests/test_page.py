@@ -3,6 +3,7 @@
 import io
 import re
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from benchmarks.processes import Server, wait_for
-from blora_core.jobs.tasks import Output
+from blora_core.store.output import Output
 from blora_core.values.adapter import read_adapter
 from blora_core.values.recipe import Recipe
 
@@ -38,7 +39,7 @@ def running(quick):
 def server(running):
     yield running
     studio = running.studio()
-    studio.stop(studio.jobs.making(studio.owner))
+    studio.jobs.drop(studio.owner, studio.jobs.making(studio.owner))
     for workspace in studio.library.scratch.glob("desk-*"):
         workspace.unlink()
 
@@ -130,7 +131,7 @@ def test_words_and_block_prompts_reach_the_picture_and_come_back_from_its_png(vi
 
 def test_a_png_from_beyond_the_sliders_range_restores_as_nearly_as_it_can(visit, server, tmp_path):
     page, studio = visit(server), server.studio()
-    recipe = studio.recipe(styles=[studio.intake.files([NIGHT]).as_style(2.5)])
+    recipe = studio.recipes.new(styles=[studio.intake.files([NIGHT]).as_style(2.5)])
     (tmp_path / "strong.png").write_bytes(recipe.to_png(Image.new("RGB", (8, 8))))
 
     page.locator("#restore input[type=file]").set_input_files(tmp_path / "strong.png")
@@ -182,6 +183,58 @@ def test_learning_outlives_a_reload_shows_in_a_second_tab_and_can_be_cancelled_a
     assert [card.crop.zoom for card in server.studio().library.cards() if card.name == "teapot"] == [2]
 
 
+@contextmanager
+def held(server):
+    """The worker takes no step until the block ends. It is stopped while no transaction of its own is open."""
+    (worker,) = server.wait_for_workers().children()
+    server.jobs.database.write(lambda _: (worker.suspend(), wait_for(lambda: worker.status() == "stopped")))
+    try:
+        yield
+    finally:
+        worker.resume()
+
+
+def new_picture(folder, name):
+    Image.effect_noise((200, 200), 60).save(path := folder / f"{name}.png")
+    return path
+
+
+def test_cancel_stops_the_waiting_result_too_and_retry_brings_both_back(visit, server, tmp_path):
+    page = visit(server)
+    with held(server):
+        add(page, content=new_picture(tmp_path, "fresh"))
+        page.locator("#go [data-do=create]").click()
+        expect(page.locator("#go button")).to_have_text("Stop")
+        click(page, "Cancel")
+        expect(page.locator("#content-slot .status")).to_have_text("Stopped")
+        expect(page.locator("#stage").get_by_role("button", name="Try again")).to_be_visible()
+        click(page, "Retry")
+        expect(page.locator("#go button")).to_have_text("Stop")
+
+    assert Recipe.from_png(result_of(page)).content.name == "fresh"
+
+
+def test_a_replaced_picture_is_no_longer_learned_and_deleting_says_what_waits(visit, server, tmp_path):
+    page, studio, questions = visit(server), server.studio(), []
+    with held(server):
+        add(page, content=new_picture(tmp_path, "wrong"))
+        add(page, content=new_picture(tmp_path, "right"))
+        cards = {card.name: card for card in studio.library.cards()}
+        learning = [key for key in studio.jobs.making("local") if key.startswith("adapters/")]
+        assert ("wrong" in cards, learning) == (False, [cards["right"].key])
+
+        page.locator("#go [data-do=create]").click()
+        expect(page.locator("#go button")).to_have_text("Stop")
+        open_tab(page, "Library")
+        page.once("dialog", lambda dialog: (questions.append(dialog.message), dialog.accept()))
+        page.locator(".card", has_text="right").get_by_role("button", name="Delete").click()
+        expect(page.locator(".card", has_text="right")).to_have_count(0)
+        open_tab(page, "Create")
+        expect(page.locator("#stage .status")).to_have_text("Stopped")
+
+    assert questions == ["Delete right? A result that is waiting for it will stop. Finished pictures stay."]
+
+
 def test_a_damaged_upload_names_its_cause_and_a_heic_is_shown_as_it_will_be_learned(visit, server):
     page = visit(server)
     damaged = {"name": "half.jpg", "mimeType": "image/jpeg", "buffer": BOAT.read_bytes()[:9000]}
@@ -221,13 +274,13 @@ def test_a_card_is_renamed_found_exported_deleted_and_imported(visit, server):
     click(page, "Delete")
     expect(page.locator(".card")).to_have_count(0)
 
-    page.get_by_placeholder("Search by name").fill("kohya")
+    page.get_by_placeholder("Search by name").fill("<b>")
     click(page, "Import an adapter")
     page.locator("#import input[type=file]").set_input_files(files[1])
     expect(page.locator(".card img")).to_have_count(3)
     click(page, "Use as content")
     expect(page.locator("#sent")).to_contain_text(read_adapter(files[0]).origin.trigger)
-    assert Recipe.from_png(create(page)).content.name == files[1].stem
+    assert Recipe.from_png(create(page)).content.name == name
 
 
 def test_an_adapter_for_another_model_is_labelled_and_keeps_its_trigger(visit, server):

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from blora_core.store.study import recent_studies
 from blora_core.studies.blind import picks
-from blora_core.studies.study import recent_studies
 
 from .browsing import click, create, download, open_tab
 from .support import CAT, EMBER, NIGHT, pixel_gap

@@ -1,7 +1,9 @@
 import pytest
 
+from blora_core.cli.arguments import build_parser
 from blora_core.values.blocks import Block
 from blora_core.values.prompts import compose
+from blora_core.values.recipe import SETTINGS
 
 from .support import house, tiny_recipe
 
@@ -20,6 +22,14 @@ def test_a_preset_falls_back_on_the_main_prompt_where_a_slot_is_empty():
     texts = tiny_recipe(styles=[], preset=2, prompt="A [c] of gold", block_prompts={"W0": "a fox"}).block_texts
 
     assert texts == dict.fromkeys(Block, "A [v1] of gold") | {"W4": C, "W0": "a fox"}
+
+
+def test_a_setting_that_is_declared_on_its_field_is_an_option_of_the_command_and_comes_back_from_the_recipe():
+    typed = "--keep-colours 2 --preset 3 --negative no --seed 4 --sampler ddim --steps 5 --guidance 6 --brush 3"
+    options = build_parser().parse_args(["stylize", "--out", "a.png", *typed.split()])
+    choices = {name: getattr(options, name) for name in SETTINGS}
+
+    assert tiny_recipe(finish={"size": (64, 64)}).with_choices(choices).settings == choices
 
 
 def test_a_trigger_is_inserted_as_it_is():

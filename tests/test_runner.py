@@ -10,7 +10,8 @@ from PIL import Image
 from blora_core import InputError
 from blora_core.engine.devices import find_device
 from blora_core.jobs.runner import Runner
-from blora_core.jobs.tasks import Draw, Learn, Output
+from blora_core.jobs.tasks import Draw, Learn
+from blora_core.store.output import Output
 from blora_core.values.model_spec import find_model
 from blora_core.values.settings import Sampling, Training
 
@@ -31,11 +32,13 @@ def test_memory_is_flat_over_twenty_trainings_and_two_hundred_mixes_of_mixed_siz
             Image.open(CAT).resize((60 + 9 * number, 120)).save(tmp_path / "a.png")
             card = studio.intake.pictures([tmp_path / "a.png"], Training(steps=1, rank=8))
             recipes = [
-                studio.recipe(card.as_content(n / 9), size=(32, 32 + 8 * n), sampling=Sampling(steps=1, guidance=1))
+                studio.recipes.new(
+                    card.as_content(n / 9), size=(32, 32 + 8 * n), sampling=Sampling(steps=1, guidance=1)
+                )
                 for n in range(10)
             ]
-            for task in (Learn(card=card), Draw(outputs=tuple(map(Output.result, recipes)))):
-                list(runner.run(studio.library, task))
+            for task in (Learn(card=card), *(Draw(output=Output.result(recipe)) for recipe in recipes)):
+                list(runner.complete(studio.library, task))
             runner.model.encode_text.cache_clear()  # It is bounded, but would not be full by now.
             held.append(tensor_bytes() if number in (5, 19) else None)
     finally:
@@ -53,19 +56,19 @@ def test_running_out_of_memory_fails_one_job_and_stores_nothing(studio, monkeypa
     with monkeypatch.context() as patch:
         patch.setattr(runner.model.unet.up_blocks[1], "forward", exhausted)
         with pytest.raises(InputError, match="out of memory"):
-            list(runner.run(studio.library, task))
+            list(runner.complete(studio.library, task))
 
     assert not studio.library.keys("adapters")
     assert not any(layer._forward_hooks for layer in runner.model.targets.values())
-    list(runner.run(studio.library, task))
+    list(runner.complete(studio.library, task))
     assert studio.library.has(task.card.key)
 
 
 def test_drawing_yields_previews_and_keeps_the_device_until_the_mix_is_undone(studio):
-    task = Draw(outputs=[Output.result(studio.recipe(prompt="A star made of red"))])
+    task = Draw(output=Output.result(studio.recipes.new(prompt="A star made of red")))
 
-    *steps, last = Runner(studio.config, studio.spec, "cpu").run(studio.library, task)
+    steps = list(Runner(studio.config, studio.spec, "cpu").run(studio.library, task))
 
-    assert ([step.pausable for step in steps], last.pausable) == ([False, False], True)
+    assert [step.pausable for step in steps] == [False, False]
     red, green, blue = Image.open(io.BytesIO(base64.b64decode(steps[0].preview))).reduce(32).getpixel((0, 0))
     assert red > max(green, blue) + 50

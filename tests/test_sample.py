@@ -57,10 +57,18 @@ def test_stock_diffusers_draws_the_same_from_an_export_and_a_seed(tiny, tmp_path
     assert error(final_latents(tiny, recipe), stock) < 2e-5
 
 
-def test_one_prompt_in_every_block_equals_the_plain_result(tiny):
-    everywhere = tiny_recipe(block_prompts=dict.fromkeys(Block, "A [c] in [s] style"))
+def test_one_prompt_in_every_block_is_the_stock_pipeline_with_those_states_and_the_main_prompts_pooling(tiny):
+    everywhere = tiny_recipe(content=None, styles=[], prompt="a hen", block_prompts=dict.fromkeys(Block, "a fox"))
+    pipe = StableDiffusionXLPipeline.from_pretrained(TINY, dtype=torch.float32)
+    states, pooled = pipe.encode_prompt("a fox")[0], pipe.encode_prompt("a hen")[2]
+    options = {"num_inference_steps": 2, "height": 128, "width": 128, "output_type": "latent"}
 
-    assert torch.equal(final_latents(tiny, everywhere), final_latents(tiny, tiny_recipe()))
+    stock = pipe(
+        prompt_embeds=states, pooled_prompt_embeds=pooled, generator=torch.Generator().manual_seed(0), **options
+    )
+
+    assert error(final_latents(tiny, everywhere), stock.images) < 2e-5
+    assert error(final_latents(tiny, everywhere.but(block_prompts={})), stock.images) > 1e-3
 
 
 def test_each_blocks_own_prompt_changes_the_result_in_its_own_way(tiny):

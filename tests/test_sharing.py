@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from benchmarks.processes import Server, wait_for
 from benchmarks.visitor import Visitor, links_in
 from blora_core.store.sharing import Sharing
-from blora_core.studies.study import recent_studies
+from blora_core.store.study import recent_studies
 from blora_core.values.recipe import Recipe
 
 from .browsing import add, click, create
@@ -76,11 +76,17 @@ def test_the_api_stylizes_and_lists_only_the_callers_adapters(server, ann):
     assert bob.client.predict(token=bob.token, api_name="/library") == []
 
     png = bob.client.predict(
-        content=handle_file(CAT), style=handle_file(CAT), alpha=0.5, seed=3, token=bob.token, api_name="/stylize"
+        content=handle_file(CAT),
+        style=handle_file(CAT),
+        alpha=0.5,
+        seed=3,
+        brush=2,
+        token=bob.token,
+        api_name="/stylize",
     )
 
     recipe = Recipe.from_png(Path(png))
-    assert (recipe.content.name, recipe.styles[0].weight, recipe.seed) == ("cat", 0.5, 3)
+    assert (recipe.content.name, recipe.styles[0].weight, recipe.seed, recipe.finish.brush) == ("cat", 0.5, 3, 2)
     assert [card["name"] for card in bob.client.predict(token=bob.token, api_name="/library")] == ["cat"]
     assert [card["name"] for card in ann.client.predict(token=ann.token, api_name="/library")] == [
         "night-swirls",
@@ -133,7 +139,9 @@ def test_no_request_can_name_a_path_on_the_server(server, ann):
             assert not any(
                 bob.page.send(listener, file=given).is_success for listener in uploads for given in (file, [file])
             )
-            call = bob.page.http.post("/gradio_api/call/stylize", json={"data": [file, None, "", 1, 0, bob.token]})
+            call = bob.page.http.post(
+                "/gradio_api/call/stylize", json={"data": [file, None, "", 1, 0, bob.token, *[None] * 7]}
+            )
             assert "event: error" in bob.page.http.get(f"/gradio_api/call/stylize/{call.json()['event_id']}").text
 
     assert files_of(bob.studio) == before
@@ -158,7 +166,7 @@ def test_no_endpoint_reaches_anothers_things_even_by_their_ids(server, ann):
             assert not re.search(f"confidential|{library.owner}~", answer.text)
 
     assert ann.studio.states([running.key])[running.key].active
-    ann.studio.stop([running.key])
+    ann.studio.withdraw(running.key)
     assert files_of(ann.studio) == before
 
 

@@ -8,7 +8,8 @@ from PIL import Image
 
 from blora_core import InputError
 from blora_core.engine.score import Scorer
-from blora_core.jobs.tasks import Learn, Output
+from blora_core.jobs.tasks import Learn
+from blora_core.store.output import Output
 from blora_core.studies import lab
 from blora_core.studies.blind import wilson_interval
 from blora_core.studies.grid import Grid
@@ -41,11 +42,11 @@ def test_the_diagonal_redraws_each_picture_and_each_is_learned_once(studio):
         ["A [c]", "A [c] in [s] style"],
         ["A [c] in [s] style", "A [c]"],
     ]
-    assert study.cells[0][0].halves == studio.reconstruction(cards[0]).halves
-    assert [task.card for task in study.plan(studio) if isinstance(task, Learn)] == cards
-    assert study.forecast(studio).startswith("4 cells, 2 to learn first: the time is known once")
-    run_here(studio, study.plan(studio)[:3])
-    assert study.forecast(studio).startswith("4 cells: about")
+    assert study.cells[0][0].halves == studio.recipes.reconstruction(cards[0]).halves
+    assert [task.card for task in studio.plan.study(study) if isinstance(task, Learn)] == cards
+    assert studio.plan.forecast(study).startswith("4 cells, 2 to learn first: the time is known once")
+    run_here(studio, studio.plan.study(study)[:3])
+    assert studio.plan.forecast(study).startswith("4 cells: about")
 
 
 def test_every_lab_cell_replays_from_its_png_and_goes_with_its_study(studio):
@@ -59,11 +60,11 @@ def test_every_lab_cell_replays_from_its_png_and_goes_with_its_study(studio):
     outputs = [output for study in studies for output in study.outputs]
     assert not any(output.recipe.finish for output in outputs)
     for study in studies:
-        study.start(studio)
-        run_here(studio, study.plan(studio))
+        studio.start(study)
+        run_here(studio, studio.plan.study(study))
 
     again = [Output.result(studio.library.recipe(output.key)) for output in outputs]
-    run_here(studio, [task for output in again for task in studio.plan_results([output])])
+    run_here(studio, [task for output in again for task in studio.plan.results([output])])
 
     assert (
         max(
@@ -73,7 +74,7 @@ def test_every_lab_cell_replays_from_its_png_and_goes_with_its_study(studio):
         <= 2
     )
     for study in studies:
-        study.delete(studio)
+        studio.delete_study(study)
     assert (studio.library.cards(), studio.library.keys("cells")) == ([night, cat], [])
 
 

@@ -1,21 +1,27 @@
 """The two endpoints for `gradio_client`."""
 
+import asyncio
 import html
+import inspect
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from starlette.concurrency import iterate_in_threadpool, run_in_threadpool
+from starlette.concurrency import run_in_threadpool
 
 from blora_core.errors import InputError
-from blora_core.jobs.tasks import Output
-from blora_core.store.card import adapter_key
+from blora_core.store.output import Output
 from blora_core.studio import Studio
+from blora_core.values.recipe import SETTINGS
 
+from .parts.form import control_for
 from .runtime.event import Site
+
+_MORE = {name: setting for name, setting in SETTINGS.items() if name != "seed"}
 
 
 def build_api(site: Site) -> None:
@@ -30,17 +36,23 @@ def build_api(site: Site) -> None:
         alpha: float = 1.0,
         seed: int = 0,
         token: str = "",
+        *more: Any,
     ) -> dict[str, Any]:
         """Draw the content picture in the style picture's style. Each is learned once, and then cached."""
         with _explained(), site.taken([path for path in (content, style) if path]):
             studio = await run_in_threadpool(studio_of, request, token)
-            output = await run_in_threadpool(_start, studio, content, style, prompt, alpha, seed)
-            needed = [adapter_key(part.adapter) for part in output.recipe.ingredients]
-            async for _ in iterate_in_threadpool(studio.follow([*needed, output.key])):
-                pass
+            choices = {"prompt": prompt, "seed": seed} | dict(zip(_MORE, more, strict=True))
+            output = await run_in_threadpool(_start, studio, content, style, alpha, choices)
+        with _explained():
+            await _finished(studio, output)
         # Handed over as a signed link, so that it never enters Gradio's cache.
         link = f"{request.base_url}{site.links.url(studio.owner, output.key, name='stylized.png', browser=False)}"
         return gr.FileData(path=link, url=link, orig_name="stylized.png", mime_type="image/png").model_dump()
+
+    # Clients take the keywords and their defaults from the signature.
+    *named, _ = inspect.signature(stylize).parameters.values()
+    named += [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=None) for name in _MORE]
+    vars(stylize)["__signature__"] = inspect.Signature(named)
 
     def library(request: gr.Request, token: str = "") -> list[dict[str, Any]]:
         """The caller's finished adapters, newest first."""
@@ -62,18 +74,25 @@ def build_api(site: Site) -> None:
         token, call = gr.Textbox("", label="token"), gr.Button()
         inputs = [gr.File(label="content"), gr.File(label="style"), gr.Textbox("", label="prompt")]
         inputs += [gr.Number(1.0, label="alpha"), gr.Number(0, label="seed", precision=0), token]
+        inputs += [control_for(setting, None, name) for name, setting in _MORE.items()]
         call.click(
             stylize, inputs, gr.File(label="result"), postprocess=False, api_name="stylize", concurrency_limit=200
         )
         call.click(library, token, gr.JSON(label="adapters"), api_name="library", concurrency_limit=8)
 
 
-def _start(studio: Studio, content: str | None, style: str | None, prompt: str, alpha: float, seed: int) -> Output:
+def _start(studio: Studio, content: str | None, style: str | None, alpha: float, choices: dict[str, Any]) -> Output:
     with studio.all_or_nothing():
         subject, look = (studio.intake.files([Path(path)]) if path else None for path in (content, style))
         styles = [look.as_style(1.0 if alpha is None else alpha)] if look else []
-        recipe = studio.recipe(subject.as_content() if subject else None, styles, prompt=prompt, seed=seed)
-        return studio.create(recipe)[0]
+        return studio.create(studio.recipes.new(subject.as_content() if subject else None, styles, **choices))[0]
+
+
+async def _finished(studio: Studio, output: Output) -> None:
+    """A caller who has waited long is looked after less often."""
+    started = time.monotonic()
+    while await run_in_threadpool(studio.unfinished, [output.key]):
+        await asyncio.sleep(min(0.05 + (time.monotonic() - started) / 20, 1))
 
 
 @contextmanager

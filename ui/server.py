@@ -59,6 +59,8 @@ def running(
     private = sharing.mode == "local" and is_loopback(host)
     guard = Middleware(TrustedHostMiddleware, allowed_hosts=[host, f"[{host}]", "localhost", "127.0.0.1"])
     page = build_page(site)
+    # Only the API uses Gradio's queue, whose loops would otherwise wake 120 times a second.
+    page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.15, 1
     try:
         page.launch(
             server_name=host,

@@ -2,15 +2,16 @@
 
 import argparse
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn, get_args
 
 from ..errors import InputError
 from ..values.blocks import Block
+from ..values.declaration import Setting
 from ..values.layouts import Layout
 from ..values.picture import parse_size
-from ..values.recipe import KEEP_COLOURS
-from ..values.settings import Sampler
+from ..values.recipe import DRAWING_SETTINGS, FINISH_SETTINGS, SETTINGS
 
 _SOURCE = "a picture, which is learned once and cached, or an adapter file"
 _FINISH = "The mini model chooses the colours, and a classic painter adds the detail."
@@ -74,19 +75,13 @@ def _stylize(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--prompt", help="[c] and [s] stand for the triggers (default: A [c] in [s] style)")
     parser.add_argument("--alpha", type=float, action="append", help="a style's strength, 0 to 3 (default: 1 in all)")
     parser.add_argument("--content-alpha", type=float, help="the content's strength (default: 1)")
-    parser.add_argument(
-        "--keep-colours", type=float, nargs="?", const=KEEP_COLOURS, help="0 to 3; 0.45 if bare (default: 0)"
-    )
     parser.add_argument("--block-prompt", type=_block_prompt, action="append", metavar='W4="A [c]"')
-    parser.add_argument("--preset", type=int, metavar="1..5", help="the paper's prompts by block; 4 suits busy scenes")
-    parser.add_argument("--negative", help="what to steer away from")
-    parser.add_argument("--seed", type=int, help="default: 0")
     parser.add_argument("--size", type=parse_size, metavar="WxH", help="default: a megapixel in the content's aspect")
     for role in ("content", "style"):
         parser.add_argument(
             f"--{role}-trigger", metavar="T", help="for an adapter file that stores none (default: [v])"
         )
-    _drawing(parser)
+    _settings(parser, SETTINGS)
 
 
 def _convert(parser: argparse.ArgumentParser) -> None:
@@ -101,21 +96,24 @@ def _grid(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--alpha", nargs="+", type=float, default=[1.0], metavar="A")
     parser.add_argument("--seed", nargs="+", type=int, default=[0], metavar="N")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
-    _drawing(parser)
+    _settings(parser, DRAWING_SETTINGS)
 
 
-def _drawing(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--steps", type=int, help=f"sampling steps; {_OWN}")
-    parser.add_argument("--guidance", type=float, help=_OWN)
-    parser.add_argument("--sampler", choices=get_args(Sampler), help="euler is the paper's; dpm++ takes 20 steps")
-    finish = parser.add_argument_group("finish", _FINISH)
-    painter = finish.add_mutually_exclusive_group()
-    painter.add_argument(
-        "--no-finish", dest="finish", action="store_false", default=None, help="the model's own 128 px picture"
-    )
-    painter.add_argument(
-        "--brush", type=float, metavar="B", help="the size of the marks, from 0.25 (faithful) to 4 (bold); default: 1"
-    )
+def _settings(parser: argparse.ArgumentParser, settings: Mapping[str, Setting]) -> None:
+    painter = parser.add_argument_group("finish", _FINISH).add_mutually_exclusive_group()
+    own = "the model's own 128 px picture"
+    painter.add_argument("--no-finish", dest="finish", action="store_false", default=None, help=own)
+    for name, setting in settings.items():
+        bounds = f", from {setting.least:g} to {setting.most:g}" if setting.most else ""
+        bare = f"; {setting.bare:g} without a value" if setting.bare else ""
+        (painter if name in FINISH_SETTINGS else parser).add_argument(
+            f"--{name.replace('_', '-')}",
+            type=setting.kind,
+            choices=setting.choices or None,
+            nargs="?" if setting.bare else None,
+            const=setting.bare,
+            help=f"{setting.label}{bounds}{bare}. {setting.help}",
+        )
 
 
 def _block_prompt(text: str) -> tuple[str, str]:

@@ -4,9 +4,11 @@ from argparse import Namespace
 
 from ..store.files import write_atomically
 from ..values.adapter import read_adapter
+from .destination import protect_inputs
 
 
 def convert(options: Namespace) -> None:
-    adapter = read_adapter(options.source)
+    protect_inputs(options.out, [options.source])
+    adapter = read_adapter(options.source, verify=True)
     write_atomically(options.out, adapter.to_bytes(options.format))
     print(f"Wrote {options.out}. {adapter.left_out}".strip())

@@ -1,50 +1,56 @@
 """Gets a command's tasks done: by a live worker with the same model, or else in this process."""
 
+import secrets
+import time
 from collections.abc import Iterator, Sequence
 
 from tqdm import tqdm
 
-from ..jobs.tasks import Progress, Task
+from ..jobs.progress import Progress
+from ..jobs.tasks import Task, Urgency
 from ..studio import Studio
 
-_VERBS = {"adapters": "Learning", "results": "Drawing", "cells": "Drawing", "scores": "Scoring"}
+Steps = Iterator[tuple[Task, Progress]]
 
 
-def execute(studio: Studio, tasks: Sequence[Task], device: str | None) -> None:
+def execute(studio: Studio, tasks: Sequence[Task], device: str | None, urgency: Urgency = Urgency.NOW) -> None:
     with tqdm(disable=None, leave=False, unit="step") as bar:  # Only on a terminal.
-        target = ""
-        for progress in _run(studio, tasks, device):
-            if progress.target != target:
-                target = progress.target
-                bar.set_description(_VERBS[target.partition("/")[0]], refresh=False)
+        shown = None
+        for task, progress in _run(studio, tasks, device, urgency):
+            if task is not shown:
+                shown = task
+                bar.set_description(task.verb, refresh=False)
                 bar.reset(progress.total)
             bar.update(progress.done - bar.n)
 
 
-def _run(studio: Studio, tasks: Sequence[Task], device: str | None) -> Iterator[Progress]:
-    targets = [target for task in tasks for target in task.targets]
+def _run(studio: Studio, tasks: Sequence[Task], device: str | None, urgency: Urgency) -> Steps:
     if studio.jobs.workers():
-        ours = set(targets) - studio.jobs.making(studio.owner)
-        studio.submit(tasks)
-        try:
-            for states in studio.follow(targets):
-                yield from [state.progress for state in states if state.progress][:1]
-                if not studio.jobs.workers():
-                    break
-        finally:
-            studio.stop([target for target in ours if not studio.library.has(target)])
-    if not all(map(studio.library.has, targets)):
+        yield from _hand_over(studio, tasks, urgency)
+    if not all(studio.library.has(task.target) for task in tasks):
         yield from _run_here(studio, tasks, device)
 
 
-def _run_here(studio: Studio, tasks: Sequence[Task], device: str | None) -> Iterator[Progress]:
+def _hand_over(studio: Studio, tasks: Sequence[Task], urgency: Urgency) -> Steps:
+    """Until all is done, or no worker is left."""
+    request, by_target = f"command {secrets.token_hex(8)}", {task.target: task for task in tasks}
+    studio.request(request, tasks, urgency)
+    try:
+        while studio.jobs.workers() and (states := studio.unfinished(by_target)):
+            running = [(by_target[key], state.progress) for key, state in states.items() if state.progress]
+            yield from running[:1]
+            time.sleep(0.05 + len(states) / 1000)
+    finally:
+        studio.withdraw(request)
+
+
+def _run_here(studio: Studio, tasks: Sequence[Task], device: str | None) -> Steps:
     from ..engine.devices import find_device  # noqa: PLC0415  These take seconds to import.
     from ..jobs.runner import Runner  # noqa: PLC0415
 
     runner = Runner(studio.config, studio.spec, find_device(device))
     for task in tasks:
-        runner.check(task)
-        runner.fetch(task)
+        task.check(runner)
     for task in tasks:
-        with studio.library.lock(task):
-            yield from runner.run(studio.library, task)
+        for progress in runner.complete(studio.library, task):
+            yield task, progress

@@ -1,47 +1,48 @@
 """The subcommands that make adapters and pictures."""
 
-import os
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from ..errors import InputError
 from ..jobs.queue import Jobs
-from ..jobs.tasks import Output
+from ..jobs.tasks import Urgency
 from ..store.card import Card
 from ..store.config import Config
 from ..store.files import write_atomically
+from ..store.output import Output
+from ..store.study import Study, check_cell_count
 from ..studies import report
 from ..studies.grid import Grid
 from ..studies.sheet import sheet_png
-from ..studies.study import Study, check_cell_count
 from ..studio import Studio
 from ..values.adapter import read_adapter
 from ..values.model_spec import MINI, find_model
-from ..values.recipe import Recipe
-from ..values.settings import Sampling
+from ..values.recipe import DRAWING_SETTINGS, SETTINGS, Recipe
+from .destination import check_destination
 from .execution import execute
 
 
 def train(options: Namespace) -> None:
-    _check_out(options.out, ".safetensors")
+    check_destination(options.out, ".safetensors", options.pictures)
     with _studio(options) as studio:
         chosen = {name: getattr(options, name) for name in ("steps", "rank", "lr", "seed", "prompt", "blocks")}
         card = studio.intake.pictures(options.pictures, studio.spec.profile.training.overridden(**chosen))
-        execute(studio, studio.plan_learning(card), options.device)
-        write_atomically(options.out, read_adapter(studio.library.path(card.key)).to_bytes())
+        execute(studio, studio.plan.learning(card), options.device)
+        write_atomically(options.out, replace(read_adapter(studio.library.path(card.key)), name=card.name).to_bytes())
         print(f"Wrote {options.out}. Its trigger is {card.origin.trigger}.")
 
 
 def stylize(options: Namespace) -> None:
-    _check_out(options.out, ".png")
+    check_destination(options.out, ".png", [options.content, options.recipe, *(options.style or ())])
     earlier = Recipe.from_png(options.recipe) if options.recipe else None
     if earlier and earlier.model == find_model(MINI).model:
         options.model = options.model or MINI
     with _studio(options) as studio:
-        output = Output.result(_recipe(studio, options, earlier))
-        execute(studio, studio.plan_results([output]), options.device)
+        output = Output.result(_recipe(studio, options, earlier and studio.recipes.relinked(earlier)))
+        execute(studio, studio.plan.results([output]), options.device)
         write_atomically(options.out, studio.library.path(output.key).read_bytes())
         print(f"Wrote {options.out}: {output.recipe.main_text}")
         _print_note(studio, output.recipe)
@@ -89,28 +90,23 @@ def _recipe(studio: Studio, options: Namespace, earlier: Recipe | None) -> Recip
         styles = tuple(style.but(weight=alpha) for style, alpha in zip(styles, options.alpha, strict=True))
     content = content and content.overridden(weight=options.content_alpha)
 
-    chosen = {name: getattr(options, name) for name in ("prompt", "keep_colours", "preset", "negative", "seed")}
+    chosen = {name: getattr(options, name) for name in ("prompt", *SETTINGS)}
     chosen["block_prompts"] = (earlier.block_prompts if earlier else {}) | dict(options.block_prompt or ())
-    chosen["sampling"] = _sampling(earlier.sampling if earlier else studio.spec.profile.sampling, options)
-    if earlier:
-        return _refinished(studio, earlier.overridden(content=content, styles=styles, **chosen), options)
-    return studio.recipe(content, styles, size=options.size, finish=options.finish, brush=options.brush, **chosen)
+    if not earlier:
+        return studio.recipes.new(content, styles, size=options.size, finish=options.finish, **chosen)
+    recipe = earlier.overridden(content=content, styles=styles, **Recipe.own_choices(chosen))
+    return _refinished(studio, recipe, options).with_choices(chosen)
 
 
 def _refinished(studio: Studio, recipe: Recipe, options: Namespace) -> Recipe:
     """An earlier recipe is finished as it was, or not at all, unless the options say otherwise."""
     if options.finish is False or not (recipe.finish or options.brush is not None):
         return recipe.but(finish=None).overridden(size=options.size)
-    if not recipe.finish:
-        return studio.finished(recipe, options.size, options.brush)
-    finish = recipe.finish.overridden(size=options.size, brush=options.brush)
-    if options.content or options.style:
-        return studio.finished(recipe, options.size if options.content else finish.size, finish.brush)
-    return recipe.but(finish=finish)
-
-
-def _sampling(usual: Sampling, options: Namespace) -> Sampling:
-    return usual.using(options.sampler).overridden(steps=options.steps, guidance=options.guidance)
+    if options.content or not recipe.finish:
+        return studio.recipes.finished(recipe, options.size)
+    if options.style:
+        return studio.recipes.finished(recipe, options.size or recipe.finish.size)
+    return recipe.but(finish=recipe.finish.overridden(size=options.size))
 
 
 def _card(studio: Studio, path: Path, trigger: str | None = None) -> Card:
@@ -122,7 +118,8 @@ def _card(studio: Studio, path: Path, trigger: str | None = None) -> Card:
 
 def _draw_grid(studio: Studio, options: Namespace, *, scored: bool) -> Study:
     check_cell_count(len(options.content) * len(options.style) * len(options.alpha) * len(options.seed))
-    _check_out(options.out / "sheet.png", ".png")
+    for path in (options.out / "sheet.png", *options.out.glob("cells/row*-column*.png")):
+        check_destination(path, ".png", options.content + options.style)
     layout = Grid(
         rows=("content", "seed"),
         columns=("style", "alpha"),
@@ -130,13 +127,12 @@ def _draw_grid(studio: Studio, options: Namespace, *, scored: bool) -> Study:
         style=tuple(_card(studio, path) for path in options.style),
         alpha=options.alpha,
         seed=options.seed,
-        sampling=_sampling(studio.spec.profile.sampling, options),
-        finish=options.finish,
-        brush=options.brush,
+        settings={name: getattr(options, name) for name in ("finish", *DRAWING_SETTINGS)},
     )
     study = layout.study(studio).but(scored=scored)
-    print(study.forecast(studio), flush=True)
-    execute(studio, study.plan(studio), options.device)
+    print(studio.plan.forecast(study), flush=True)
+    studio.keep(study)  # The page lists it, and deleting it there frees its cells.
+    execute(studio, studio.plan.study(study), options.device, Urgency.STUDY)
     cells = report.cell_files(studio.library, study)
     for name, key in cells.items():
         write_atomically(options.out / "cells" / name, studio.library.path(key).read_bytes())
@@ -152,12 +148,3 @@ def _print_note(studio: Studio, recipe: Recipe) -> None:
         print(f"This is what the {studio.spec.model.name} model draws by itself, without its finish.")
     elif profile.note:
         print(profile.note)
-
-
-def _check_out(path: Path, suffix: str) -> None:
-    """Refuse now what could not be written after the work is done."""
-    if path.suffix.lower() != suffix or path.is_dir():
-        raise InputError(f"--out must name a {suffix} file, not {path}.")
-    folder = next(folder for folder in path.absolute().parents if folder.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise InputError(f"{path} cannot be written: {folder} is not a folder that you may write to.")

@@ -1,5 +1,6 @@
 """The subcommands that keep running: the server with the workers that it supervises, and a worker."""
 
+import itertools
 import logging
 import os
 import signal
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 
 def serve(options: Namespace) -> None:
     config, sharing = Config.from_environment(), Sharing.from_environment(options.host)
-    _end_on_signals()
+    _end_at_once_on_signals()
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)  # Child processes run this same copy, installed or not.
     with ThreadPoolExecutor(1) as background:
         surveyed = background.submit(_survey, options.device)
@@ -34,28 +35,34 @@ def serve(options: Namespace) -> None:
     spec = find_model(options.model or usual_model)
     if devices == ["cpu"] and spec.profile.finish and not options.device and (os.cpu_count() or 1) > 1:
         devices *= 2  # Such a model runs on one thread, so a content and a style can be learned at once.
-    with suppress(KeyboardInterrupt), ExitStack() as running:
+    with ExitStack() as running:
         tidy = running.enter_context(
             server.running(config, spec, sharing, options.host, options.port, browser=options.open)
         )
+        signalled = _note_signals()
         for device in devices:
             running.enter_context(Supervisor(spec, device))
         if spec.profile.note:
             print(spec.profile.note, flush=True)
-        while True:
-            tidy()
-            time.sleep(30)
+        for beat in itertools.takewhile(lambda _: not signalled, itertools.count()):
+            if beat % 120 == 0:
+                tidy()
+            time.sleep(0.25)
 
 
 def worker(options: Namespace) -> None:
-    _end_on_signals()
-    with suppress(KeyboardInterrupt):
-        from ..engine.devices import default_model, find_device  # noqa: PLC0415  The server must not import torch.
-        from ..jobs.worker import Worker  # noqa: PLC0415
+    _end_at_once_on_signals()
+    from ..engine.devices import default_model, find_device  # noqa: PLC0415  The server must not import torch.
+    from ..jobs.worker import Worker  # noqa: PLC0415
 
-        device = find_device(options.device)
-        spec = find_model(options.model or default_model(device))
-        Worker(Config.from_environment(), spec, device).serve(lambda: not options.parent or _lives(options.parent))
+    device = find_device(options.device)
+    own = Worker(Config.from_environment(), find_model(options.model or default_model(device)), device)
+    signalled = _note_signals()
+    try:
+        own.serve(lambda: not signalled and (not options.parent or _lives(options.parent)))
+    except InputError as error:
+        log.error("%s", error)
+        os._exit(2)
     os._exit(0)  # Jobs in other threads resume from their checkpoints, so there is nothing to wait for.
 
 
@@ -77,7 +84,7 @@ class Supervisor(threading.Thread):
     def run(self) -> None:
         while not self._ending.is_set():
             with subprocess.Popen([*self._command, "--parent", str(os.getpid())]) as process:
-                while process.poll() is None and not self._ending.wait(0.2):
+                while process.poll() is None and not self._ending.wait(0.5):
                     pass
                 process.terminate()
                 with suppress(subprocess.TimeoutExpired):
@@ -87,14 +94,18 @@ class Supervisor(threading.Thread):
                 log.warning("A worker ended with status %s. Starting another.", process.returncode)
 
 
-def _end_on_signals() -> None:
-    def end(*_: object) -> None:
-        # After Ctrl-C a worker also hears from its server, which must not interrupt it while it signs off.
-        signal.signal(signal.SIGTERM, lambda *_: None)
-        raise KeyboardInterrupt
-
+def _end_at_once_on_signals() -> None:
+    """While starting there is nothing to put away, and an exception raised into an import can be lost or hang it."""
     for number in (signal.SIGINT, signal.SIGTERM):  # A shell starts background jobs with the first ignored.
-        signal.signal(number, end)
+        signal.signal(number, signal.SIG_DFL)
+
+
+def _note_signals() -> list[int]:
+    """The signals that arrive from now on. A handler that took a lock or raised could interrupt anything."""
+    arrived: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: arrived.append(number))
+    return arrived
 
 
 def _survey(device: str | None) -> list[str]:

@@ -49,7 +49,8 @@ class Denoiser:
         added = {"text_embeds": conditioning.pooled.expand(rows, -1), "time_ids": conditioning.size.expand(rows, -1)}
         time = unet.time_embedding(unet.get_time_embed(hidden, timesteps))
         time = time + unet.get_aug_embed(time, conditioning.states, added)
-        skips = [hidden := unet.conv_in(hidden)]
+        hidden = unet.conv_in(hidden)
+        skips = [hidden]
         for block in unet.down_blocks:
             hidden, outputs = block(hidden, time, **_text_for(block, conditioning, rows))
             skips += outputs

@@ -24,7 +24,8 @@ def find_device(choice: str | None) -> str:
     """The full name of the device that `--device` means."""
     devices = local_devices()
     name = "cuda:0" if choice == "cuda" else choice or devices[0]
-    if name not in (offered := dict.fromkeys([*devices, "cpu"])):
+    offered = dict.fromkeys([*devices, "cpu"])
+    if name not in offered:
         raise InputError(f"The device {choice} is not available. This machine has: {', '.join(offered)}.")
     return name
 

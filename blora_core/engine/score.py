@@ -1,6 +1,5 @@
 """Likeness by DINO embeddings (Caron et al., 2021), which is how the paper scores its results."""
 
-from functools import cache
 from pathlib import Path
 
 import torch
@@ -13,9 +12,8 @@ from torch.nn import functional as F
 from ..errors import failing_as
 
 
-@cache
-def fetch_scorer(name: str) -> Path:
-    """The folder of a DINO model. Apart from loading, since a download must not hold up the device."""
+def _fetch(name: str) -> Path:
+    """The folder of a DINO model."""
     if Path(name).is_dir():
         return Path(name)
     with failing_as(f"The scoring model {name} could not be downloaded"):
@@ -29,7 +27,7 @@ class Scorer:
     """Runs on the CPU, to leave the card's memory plan alone."""
 
     def __init__(self, name: str) -> None:
-        folder = fetch_scorer(name)
+        folder = _fetch(name)
         self.processor = transformers.AutoImageProcessor.from_pretrained(folder)
         self.model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32).requires_grad_(False)
 

@@ -35,7 +35,9 @@ class Example(NamedTuple):
 
     conditioning: Conditioning
     target: Tensor
-    inputs: Sequence[Tensor]  # Those of the way up, or else of the way down.
+    noisy: Tensor
+    timesteps: Tensor
+    features: Sequence[Tensor]  # What the way up takes, where the way down was run ahead. Otherwise empty.
 
 
 class Step(NamedTuple):
@@ -68,7 +70,9 @@ class Trainer:
             # A resumed run makes the same batches, since their rows can round differently in another.
             taken = self.done % self.ahead
             examples = self.prepare([self.draw(self.done - taken + number) for number in range(self.ahead)])
-            yield from map(self.step, examples[taken:][: self.training.steps - self.done])
+            left = self.training.steps - self.done
+            for example in examples[taken : taken + left]:
+                yield self.step(example)
 
     def draw(self, step: int) -> RandomDraw:
         """A function of the seed and the step alone, so that resuming needs no random state."""
@@ -93,15 +97,19 @@ class Trainer:
         posterior_noise, noise, timesteps = (torch.cat(column).to(model.device) for column in columns)
         latents = (mean + std * posterior_noise) * model.vae.scale
         target = model.noising.get_velocity(latents, noise, timesteps) if model.predicts_velocity else noise
-        inputs: Sequence[Tensor] = model.noising.add_noise(latents, noise, timesteps), timesteps
+        noisy = model.noising.add_noise(latents, noise, timesteps)
+        features: Sequence[Tensor] = ()
         if self.ahead > 1:
-            inputs = model.graphs.run("descend", self._descend, conditioning, *inputs)
-        rows = zip(*(batch.chunk(len(draws)) for batch in (target, *inputs)), strict=True)
-        return [Example(conditioning, row[0], row[1:]) for row in rows]
+            features = model.graphs.run("descend", self._descend, conditioning, noisy, timesteps)
+        chunks = [batch.chunk(len(draws)) for batch in (target, noisy, timesteps, *features)]
+        return [
+            Example(conditioning, own_target, own_noisy, own_timesteps, own_features)
+            for own_target, own_noisy, own_timesteps, *own_features in zip(*chunks, strict=True)
+        ]
 
     def step(self, example: Example) -> Step:
         scale = self.scaler.scale(torch.ones((), device=self.model.device))
-        inputs = (self.weights.detach(), scale, example.target, *example.inputs)
+        inputs = (self.weights.detach(), scale, example.target, example.noisy, example.timesteps, *example.features)
         loss, self.weights.grad = self.model.graphs.run(
             self.training.blocks, self._gradient, example.conditioning, *inputs
         )
@@ -121,13 +129,20 @@ class Trainer:
             return self.model.denoiser.descend(conditioning, noisy, timesteps)
 
     def _gradient(
-        self, conditioning: Conditioning, weights: Tensor, scale: Tensor, target: Tensor, *inputs: Tensor
+        self,
+        conditioning: Conditioning,
+        weights: Tensor,
+        scale: Tensor,
+        target: Tensor,
+        noisy: Tensor,
+        timesteps: Tensor,
+        *features: Tensor,
     ) -> tuple[Tensor, Tensor]:
         """The loss, and its gradient times `scale`. Nothing here may read a value back to the host."""
         denoiser, weights = self.model.denoiser, weights.detach().requires_grad_()
         factors = zip(self.layers.values(), self.factors(weights.to(self.model.dtype)), strict=True)
         with denoiser.conditioned(conditioning), adapted(dict(factors)):
-            features = inputs if self.ahead > 1 else denoiser.descend(conditioning, *inputs)
+            features = features or denoiser.descend(conditioning, noisy, timesteps)
             loss = F.mse_loss(denoiser.ascend(conditioning, *features), target)
             (gradient,) = torch.autograd.grad(loss * scale, weights)
         return loss.detach(), gradient

@@ -1,20 +1,13 @@
-"""Which workers are alive. DBOS can move a dead worker's jobs, but leaves noticing the death to us."""
+"""Which workers are alive."""
 
 from datetime import timedelta
 
 import sqlalchemy as sa
 
 from ..values.value import Value
+from .database import Database, workers
 
 SILENCE = timedelta(seconds=12)
-
-workers = sa.Table(
-    "blora_workers",
-    sa.MetaData(),
-    sa.Column("id", sa.String, primary_key=True),
-    sa.Column("report", sa.String),
-    sa.Column("heard", sa.DateTime(timezone=True)),
-)
 
 
 class Report(Value):
@@ -24,6 +17,7 @@ class Report(Value):
     model: str
     device: str
     status: str = "starting"
+    failed: bool = False  # Its model did not load, and the status says why.
 
     @property
     def ready(self) -> bool:
@@ -33,23 +27,24 @@ class Report(Value):
 class Roster:
     """Times are the database's, since the machines' clocks may differ."""
 
-    def __init__(self, engine: sa.Engine) -> None:
-        self.engine = engine
-        with engine.begin() as database:
-            database.execute(sa.schema.CreateTable(workers, if_not_exists=True))
+    def __init__(self, database: Database) -> None:
+        self.database = database
 
     def sign(self, report: Report) -> None:
-        with self.engine.begin() as database:
+        def record(database: sa.Connection) -> None:
             database.execute(workers.delete().where(workers.c.id == report.id))
             database.execute(
                 workers.insert().values(id=report.id, report=report.model_dump_json(), heard=sa.func.now())
             )
 
-    def leave(self, worker: str) -> None:
-        with self.engine.begin() as database:
-            database.execute(workers.delete().where(workers.c.id == worker))
+        self.database.write(record)
+
+    def clear_seat(self, seat: str) -> None:
+        """Forget each worker whose id starts so."""
+        theirs = workers.c.id.startswith(seat, autoescape=True)
+        self.database.write(lambda database: database.execute(workers.delete().where(theirs)))
 
     def alive(self) -> list[Report]:
-        with self.engine.connect() as database:
-            rows = database.execute(sa.select(workers.c.report, workers.c.heard, sa.func.now()).order_by(workers.c.id))
-            return [Report.parse(report) for report, heard, now in rows if now - heard < SILENCE]
+        query = sa.select(workers.c.report, workers.c.heard, sa.func.now()).order_by(workers.c.id)
+        rows = self.database.read(lambda database: database.execute(query).all())
+        return [Report.parse(report) for report, heard, now in rows if now - heard < SILENCE]

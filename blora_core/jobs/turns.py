@@ -1,61 +1,158 @@
-"""Shares one device between running jobs, a step at a time."""
+"""Gives the most urgent of a worker's jobs one step at a time."""
 
-import itertools
-import threading
-from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+import gc
+import logging
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass
 
-from .tasks import Lane, Progress
+import torch
 
-_Result = TypeVar("_Result")
-_Claim = tuple[int, int]  # The lane's rank, then the order of arrival.
+from ..errors import InputError, one_line
+from ..store.garbage import collect
+from ..store.library import Library
+from ..store.recipes import Recipes
+from .claims import Claims, Job
+from .database import DatabaseDownError
+from .progress import Progress
+from .runner import Runner
+from .tasks import Save, Work
+
+SYNC_SECONDS, REPORT_SECONDS = 0.08, 0.25
+log = logging.getLogger(__name__)
 
 
-class Device:
-    def __init__(self) -> None:
-        # One thread does all the work: torch keeps thread pools, workspaces and tuned kernels for each.
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="device")
-        self._changed = threading.Condition()
-        self._arrivals = itertools.count()
-        self._claims: set[_Claim] = set()
-        self._holder: _Claim | None = None
+@dataclass
+class Begun:
+    job: Job
+    work: Work
+    lane: int = -1
+    progress: Progress | None = None
+    reported: float = 0
 
-    def call(self, function: Callable[..., _Result], *arguments: object) -> _Result:
-        """Run something out of turn. It must leave the UNet alone."""
-        return self._thread.submit(function, *arguments).result()
+    @property
+    def pausable(self) -> bool:
+        return not self.progress or self.progress.pausable
 
-    def share(self, lane: Lane, work: Generator[Progress, None, None]) -> Generator[Progress | None, None, None]:
-        """Advance the work whenever no earlier lane wants the device. Yields None now and then while it waits."""
-        claim = (list(Lane).index(lane), next(self._arrivals))
-        with self._changed:
-            self._claims.add(claim)
-        try:
-            while True:
-                if not self._take(claim):
-                    yield None
-                elif progress := self.call(next, work, None):
-                    if progress.pausable:
-                        self._give_back(claim)
-                    yield progress
-                else:
-                    return
-        finally:
+
+class Turns:
+    """All of it runs on one thread: torch keeps thread pools, workspaces and tuned kernels for each."""
+
+    def __init__(self, claims: Claims, runner: Runner, clock: Callable[[], float] = time.monotonic) -> None:
+        self.claims, self.runner, self._clock = claims, runner, clock
+        self._begun: list[Begun] = []
+        self._current: Begun | None = None
+        self._ending: list[tuple[Job, Future[str]]] = []  # With their problem, until the database has heard of it.
+        self._saver = ThreadPoolExecutor(1)
+        self._synced = 0.0
+
+    def step(self) -> bool:
+        """False if there was nothing to do. While the database is down, the job in hand goes on."""
+        answered = False
+        if not self._current or self._clock() - self._synced >= SYNC_SECONDS:
+            with suppress(DatabaseDownError):
+                self._sync()
+                answered = True
+            self._synced = self._clock()
+        if self._current:
+            self._advance(self._current)
+            return True
+        wait([problem for _, problem in self._ending])
+        return bool(self._ending) and answered
+
+    def _sync(self) -> None:
+        for job, problem in [(job, problem) for job, problem in self._ending if problem.done()]:
+            if not self.claims.end(job, problem.result()):
+                self._clear_up(job)
+            self._ending.remove((job, problem))
+            if problem.result():
+                gc.collect()  # The error's frames held the job's tensors, and the next job may need their memory.
+        self._follow_the_queue()
+        current = self._current
+        if current and current.progress and self._clock() - current.reported >= REPORT_SECONDS:
+            self.claims.report(current.job, current.progress)
+            current.reported = self._clock()
+        if not current or current.pausable:
+            self._check_waiting()
+            self._choose()
+
+    def _follow_the_queue(self) -> None:
+        """Let go of jobs that were stopped, and note the lanes of the others."""
+        lanes = self.claims.lanes()
+        for begun in list(self._begun):
+            if begun.job.id in lanes:
+                begun.lane = lanes[begun.job.id]
+            else:
+                self._let_go(begun)
+                self._clear_up(begun.job)
+        in_hand = {begun.job.id for begun in self._begun} | {job.id for job, _ in self._ending}
+        for job_id in lanes.keys() - in_hand:  # The answer to a claim was lost.
+            self.claims.give_back(job_id)
+
+    def _check_waiting(self) -> None:
+        """Refuse a prompt that is too long now, rather than after the learning that it waits for."""
+        for job in self.claims.unchecked():
             try:
-                self.call(work.close)
-            finally:
-                self._give_back(claim, for_good=True)
+                job.task.check(self.runner)
+            except Exception as error:
+                self.claims.refuse(job, _explained(error))
+            else:
+                self.claims.pass_check(job)
 
-    def _take(self, claim: _Claim) -> bool:
-        with self._changed:
-            if turn := self._changed.wait_for(lambda: claim == (self._holder or min(self._claims)), timeout=0.25):
-                self._holder = claim
-            return turn
+    def _choose(self) -> None:
+        job = self.claims.take(min(begun.lane for begun in self._begun)) if self._begun else self.claims.take()
+        if job:
+            self._begun.append(Begun(job, self.runner.run(Library(self.runner.config, job.owner), job.task)))
+        chosen = min(self._begun, key=lambda begun: begun.lane, default=None)
+        if chosen and chosen is not self._current:
+            self.claims.hold(chosen.job)
+        self._current = chosen
 
-    def _give_back(self, claim: _Claim, *, for_good: bool = False) -> None:
-        with self._changed:
-            if for_good:
-                self._claims.remove(claim)
-            if self._holder == claim:
-                self._holder = None
-            self._changed.notify_all()
+    def _advance(self, begun: Begun) -> None:
+        try:
+            begun.progress = next(begun.work)
+            return
+        except StopIteration as end:
+            problem = self._saver.submit(_saved, end.value)
+        except Exception as error:
+            problem = self._saver.submit(str, _explained(error))
+        self._let_go(begun)
+        self._ending.append((begun.job, problem))
+
+    def _let_go(self, begun: Begun) -> None:
+        with suppress(OSError):
+            begun.work.close()
+        self._begun.remove(begun)
+        if begun is self._current:
+            self._current = None
+
+    def _clear_up(self, job: Job) -> None:
+        """A job that was stopped may have written for a card or a study that is gone."""
+        recipes = Recipes(self.runner.spec, Library(self.runner.config, job.owner))
+        with suppress(OSError):
+            collect(recipes, self.runner.config.scorer, *job.task.makes)
+
+
+def _saved(save: Save | None) -> str:
+    try:
+        if save:
+            save()
+    except Exception as error:
+        return _explained(error)
+    return ""
+
+
+def _explained(error: Exception) -> str:
+    match error:
+        case InputError():
+            return str(error)
+        case OSError():
+            return f"A file could not be saved or read: {error.strerror}."
+        case torch.AcceleratorError():
+            log.error("The device failed", exc_info=error)
+            os._exit(1)  # Only a new process can use it again. The job resumes there.
+    log.error("A job failed", exc_info=error)
+    return f"{type(error).__name__}: {one_line(error)}"

@@ -1,6 +1,7 @@
 """An adapter's entry in the library, which exists from the moment it is asked for."""
 
 import time
+from functools import cached_property
 from typing import Self
 
 from pydantic import Field
@@ -40,17 +41,27 @@ class Card(Stored):
         return adapter_key(self.id)
 
     @property
+    def entry_key(self) -> str:
+        return entry_key(self.id)
+
+    @cached_property
+    def files(self) -> frozenset[str]:
+        """The pictures that it keeps in the library."""
+        return frozenset(self.picture_keys + self.upload_keys + self.cover_keys if self.learned_here else ())
+
+    @property
     def picture_keys(self) -> list[str]:
         return [f"pictures/{picture}.png" for picture in self.origin.pictures]
 
     @property
     def views(self) -> tuple[View, ...]:
         shape = None if self.squeezed else self.origin.size
-        return tuple(View(upload=upload, crop=self.crop, shape=shape) for upload in self.uploads)
+        crop = Crop() if self.squeezed and self.crop.zoom == 1 else self.crop  # The whole frame cannot be moved.
+        return tuple(View(upload=upload, crop=crop, shape=shape) for upload in self.uploads)
 
     @property
     def upload_keys(self) -> list[str]:
-        return [view.key for view in self.views]
+        return [f"uploads/{upload}" for upload in self.uploads]
 
     @property
     def cover_keys(self) -> list[str]:
@@ -59,10 +70,10 @@ class Card(Stored):
             return [f"views/{self.id}-{number}" for number in range(len(self.uploads))]
         return self.picture_keys if self.learned_here else []
 
-    @property
+    @cached_property
     def learned_here(self) -> bool:
         """False for an import, which cannot be trained again."""
-        return bool(self.origin.model and self.origin.training) and self.id == self.origin.id
+        return self.origin.known and self.id == self.origin.id
 
     def trained_with(self, training: Training) -> Self:
         """The card of the same pictures under other settings."""
@@ -91,6 +102,10 @@ class Card(Stored):
         if missing := set(blocks) - set(self.blocks):
             raise InputError(f"{self.name} has no weights for block {missing.pop()}, so it cannot fill this role.")
         return Ingredient(adapter=self.id, name=self.name, trigger=self.origin.trigger, blocks=blocks, weight=weight)
+
+
+def entry_key(card_id: str) -> str:
+    return f"cards/{card_id}.json"
 
 
 def adapter_key(card_id: str) -> str:

@@ -2,9 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -29,21 +28,10 @@ def write_atomically(path: Path, data: bytes) -> None:
         draft.write_bytes(data)
 
 
-class Writer(ThreadPoolExecutor):
-    """Encodes and writes files, one at a time, while the device goes on. A failure surfaces at the next use."""
-
-    def __init__(self) -> None:
-        super().__init__(1)
-        self._last: Future[None] = self.submit(lambda: None)
-
-    @property
-    def idle(self) -> bool:
-        return self._last.done()
-
-    def start(self, write: Callable[..., None], *arguments: object) -> None:
-        self._last.result()
-        self._last = self.submit(write, *arguments)
-
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        super().shutdown(wait, cancel_futures=cancel_futures)
-        self._last.result()
+def folder_size(root: Path) -> int:
+    total = 0
+    for folder, _, names in os.walk(root):
+        for name in names:
+            with suppress(FileNotFoundError):
+                total += os.stat(f"{folder}/{name}").st_size
+    return total

@@ -25,4 +25,6 @@ def download_adapter(reference: str, check_size: Callable[[int], None], *, anony
             raise InputError(f"{repository} has {len(found)} such .safetensors files. Name one: {repository}/FILE")
         check_size(found[0].size or 0)
         with tempfile.TemporaryDirectory() as folder:
-            return read_adapter(Path(hub.hf_hub_download(repository, found[0].rfilename, local_dir=folder)))
+            return read_adapter(
+                Path(hub.hf_hub_download(repository, found[0].rfilename, local_dir=folder)), verify=True
+            )

@@ -1,5 +1,6 @@
 """How pictures and adapter files become cards in a library."""
 
+import math
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,9 +10,9 @@ from pathlib import Path
 from PIL import Image
 
 from ..errors import InputError
-from ..values.adapter import TRIGGER_PLACE, Adapter, Origin, read_adapter
+from ..values.adapter import TRIGGER_PLACE, Adapter, Origin, imported_id, read_adapter
 from ..values.model_spec import ModelSpec
-from ..values.picture import Crop, framed, noted_png, read_picture, training_size
+from ..values.picture import Crop, framed, noted_png, picture_size, read_picture, training_size
 from ..values.settings import MAX_PICTURES, Training
 from ..values.value import Stored, digest
 from .card import Card
@@ -20,6 +21,7 @@ from .library import Library
 from .sharing import MB, Limits
 
 NAME_LENGTH = 80
+HUGE_PIXELS = 52_000_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Intake:
         if kind in (".ckpt", ".pt", ".pth", ".bin", ".pkl"):
             raise InputError(f"{paths[0].name} is a pickle, which can run code. Only .safetensors adapters are read.")
         if kind == ".safetensors":
-            return self.adapter(read_adapter(paths[0]), paths[0].stem, trigger, must_fit=True)
+            return self.adapter(read_adapter(paths[0], verify=True), paths[0].stem, trigger, must_fit=True)
         if trigger:
             raise InputError("A picture gets its own trigger. Give one only for an adapter file.")
         return self.pictures(paths, training or self.spec.profile.training)
@@ -44,12 +46,12 @@ class Intake:
         """The card for learning these pictures of one subject. Asked again, it is the same card."""
         if not 1 <= len(paths) <= MAX_PICTURES:
             raise InputError(f"A subject is learned from 1 to {MAX_PICTURES} pictures, not {len(paths)}.")
-        self.check_training(training)
+        if self.limits:
+            self.limits.check(steps=training.steps, rank=training.rank)
         new_files = [path for path in paths if path.is_file() and self.library.root not in path.parents]
         self._check_room(*(path.stat().st_size for path in new_files))
-        with ThreadPoolExecutor(3) as threads:  # Pillow decodes without the GIL; more threads would cost gigabytes.
-            frames = list(threads.map(lambda path: self._frame(read_picture(path), crop), paths))
-        by_id = {digest(str(frame.size), frame.tobytes()): frame for frame in frames}
+        with ThreadPoolExecutor(2) as threads:  # Pillow decodes without the GIL.
+            by_id = dict(threads.map(lambda path: self._frame(path, crop), paths))
         ids = tuple(sorted(by_id))  # The order of the files must not make a new adapter.
         trigger = _trigger(training.prompt, ids)
         origin = Origin(
@@ -62,10 +64,18 @@ class Intake:
             origin=origin,
             blocks=training.blocks,
             text_width=self.spec.text_width,
-            uploads=tuple(map(self._keep_upload, paths)),
+            uploads=tuple(digest(path.read_bytes()) for path in paths),
             crop=crop,
             squeezed=self.spec.profile.finish,
         )
+        if known and known.uploads and all(map(self.library.has, known.upload_keys)):
+            # The same pixels from another file: results refer to the first one, which stays the original.
+            kept_crop = crop if card.uploads == known.uploads else known.crop
+            card = card.but(uploads=known.uploads, crop=kept_crop, squeezed=known.squeezed)
+        else:
+            for key, path in zip(card.upload_keys, paths, strict=True):
+                if not self.library.has(key):
+                    self.library.write(key, path.read_bytes())
         for key, picture in zip(card.picture_keys, ids, strict=True):
             if not self.library.has(key):
                 self.library.write(key, noted_png(by_id[picture], "blora-picture", Stored().model_dump_json()))
@@ -85,8 +95,7 @@ class Intake:
             self.limits.check(rank=adapter.rank)
         if twin := self._twin(adapter):
             return twin
-        # Known by its weights: what a file says of its own origin must not fill the cache of learned pictures.
-        card = Card.of(adapter, digest(adapter.fingerprint, adapter.origin.trigger), clean_name(name))
+        card = Card.of(adapter, imported_id(adapter), clean_name(adapter.name or name))
         if must_fit:
             card.check_fit(self.spec)
         if not self.library.has(card.key):
@@ -100,29 +109,27 @@ class Intake:
         # Visitors must not reach the operator's private files.
         return download_adapter(reference, self._check_room, anonymously=bool(self.limits))
 
-    def check_training(self, training: Training) -> None:
-        if self.limits:
-            self.limits.check(steps=training.steps, rank=training.rank)
-
     def _check_room(self, *sizes: int) -> None:
         if self.limits:
-            self.limits.check(upload_mb=max(sizes, default=0) / MB, disk_mb=(self.library.size() + sum(sizes)) / MB)
+            self.limits.check(upload_mb=max(sizes, default=0) / MB)
+            self.limits.check_room(self.library, sum(sizes))
 
-    def _frame(self, picture: Image.Image, crop: Crop) -> Image.Image:
-        profile = self.spec.profile
-        size = training_size((1, 1) if profile.square_only else picture.size, profile.side)
-        return framed(picture, size, crop, squeeze=profile.finish)  # A finish gives the frame its aspect back.
-
-    def _keep_upload(self, path: Path) -> str:
-        upload = digest(data := path.read_bytes())
-        if not self.library.has(key := f"uploads/{upload}"):
-            self.library.write(key, data)
-        return upload
+    def _frame(self, path: Path, crop: Crop) -> tuple[str, Image.Image]:
+        """The pixels to learn, and their id."""
+        profile, own_size = self.spec.profile, picture_size(path)
+        # Only a huge one is reduced first, since that gives other pixels than the same picture in another format does.
+        huge = math.prod(own_size) > HUGE_PIXELS
+        picture = read_picture(path, math.ceil(2 * profile.side * crop.zoom) if huge else None)
+        size = training_size((1, 1) if profile.square_only else own_size, profile.side)
+        frame = framed(picture, size, crop, squeeze=profile.finish)  # A finish gives the frame its aspect back.
+        aspect = own_size[0] / own_size[1]
+        squeezed_from = [f"{aspect:.3f}"] if profile.finish and aspect != size[0] / size[1] else []
+        return digest(str(size), frame.tobytes(), *squeezed_from), frame
 
     def _twin(self, adapter: Adapter) -> Card | None:
         """The card that this file was exported from, if it is unchanged."""
         origin = adapter.origin
-        card = self.library.find_card(origin.id) if origin.model and origin.training else None
+        card = self.library.find_card(origin.id) if origin.known else None
         if card and card.origin == origin and self.library.has(card.key):
             return card if read_adapter(self.library.path(card.key)).fingerprint == adapter.fingerprint else None
         return None

@@ -4,8 +4,8 @@ import logging
 import math
 import os
 import re
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
@@ -14,14 +14,14 @@ from filelock import FileLock
 from PIL import Image
 
 from ..errors import InputError
-from ..jobs.tasks import Learn, Task
 from ..values.adapter import read_adapter
 from ..values.picture import Size, View, encoded, picture_size, read_picture, window
 from ..values.recipe import Recipe
 from ..values.value import Stored, digest
-from .card import Card, adapter_key, checkpoint_key
+from .card import Card, adapter_key, entry_key
 from .config import Config
 from .files import write_atomically
+from .listing import listed
 
 LOCAL = "local"  # The owner of the one library in local mode.
 THUMBNAIL, LARGE = 384, 1280
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 class Library:
     def __init__(self, config: Config, owner: str = LOCAL) -> None:
-        self.owner = owner
+        self.owner, self.home = owner, config.home
         self.root = config.home / "libraries" / owner
         self.scratch = config.state / "libraries" / owner
 
@@ -69,17 +69,9 @@ class Library:
             for side in (THUMBNAIL, LARGE):
                 self._thumbnail_path(key, side).unlink(missing_ok=True)
 
-    def lock(self, task: Task) -> AbstractContextManager[object]:
+    def lock(self, card: Card) -> AbstractContextManager[object]:
         """Keeps a command and a worker, or two commands, from learning the same adapter at once."""
-        return FileLock(self.scratch / "locks" / task.card.id) if isinstance(task, Learn) else nullcontext()
-
-    def size(self) -> int:
-        total = 0
-        for folder, _, names in os.walk(self.root):
-            for name in names:
-                with suppress(FileNotFoundError):
-                    total += os.stat(f"{folder}/{name}").st_size
-        return total
+        return FileLock(self.scratch / "locks" / card.id)
 
     def card(self, card_id: str) -> Card:
         if card := self.find_card(card_id):
@@ -87,7 +79,7 @@ class Library:
         raise InputError("That picture is no longer in your library.")
 
     def find_card(self, card_id: str) -> Card | None:
-        if not _KEY.fullmatch(key := _card_key(card_id)):
+        if not _KEY.fullmatch(key := entry_key(card_id)):
             return None
         path = f"{self.root}/{key}"
         try:
@@ -96,26 +88,21 @@ class Library:
         except (OSError, InputError):
             return self._recovered_card(card_id)
 
-    def cards(self) -> list[Card]:
+    def cards(self) -> Sequence[Card]:
         """Newest first, including those that are still to be learned."""
+        return listed((self.root / "cards", self.root / "adapters"), self._read_cards)
+
+    def _read_cards(self) -> list[Card]:
         ids = {key.partition("/")[2].partition(".")[0] for key in self.keys("cards") + self.keys("adapters")}
         return sorted(filter(None, map(self.find_card, ids)), key=lambda card: -card.created)
 
     def save_card(self, card: Card) -> Card:
-        self.save(_card_key(card.id), card)
+        self.save(entry_key(card.id), card)
         return card
 
-    def remove_cards(self, cards: Iterable[Card]) -> None:
-        """Delete adapters, and the pictures that no other adapter was made from."""
-        pictures = set()
-        for card in cards:
-            self.remove([card.key, checkpoint_key(card.id), _card_key(card.id)])
-            pictures |= {*card.picture_keys, *card.upload_keys, *card.cover_keys}
-        self.remove(pictures - {key for other in self.cards() for key in other.picture_keys + other.upload_keys})
-
-    def history(self) -> list[str]:
+    def history(self) -> Sequence[str]:
         """The keys of all results, newest first."""
-        return sorted(self.keys("results"), reverse=True)
+        return listed((self.root / "results",), lambda: sorted(self.keys("results"), reverse=True))
 
     def recipe(self, key: str) -> Recipe:
         return Recipe.from_png(self.path(key))
@@ -161,16 +148,12 @@ class Library:
 _upload_size = lru_cache(maxsize=1000)(picture_size)  # An upload is named by its hash, so it never changes.
 
 
-def _card_key(card_id: str) -> str:
-    return f"cards/{card_id}.json"
-
-
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=200_000)
 def _read_card(path: str, *_version: int) -> Card:
     return Card.parse(Path(path).read_bytes())
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=200_000)
 def _card_from_adapter(path: Path, modified: float) -> Card:
     adapter = read_adapter(path)
     return Card.of(adapter, path.stem, f"Recovered {adapter.origin.trigger}").but(created=modified)

@@ -48,6 +48,4 @@ def _sketch(content_path: Path, style_path: Path) -> bytes:
 
 def _style_picture(library: Library, view: View, size: tuple[int, int]) -> Image.Image:
     """No larger than the marks can use, since a moodboard's are all held at once."""
-    side = min(max(min(size), 512), CANVAS_SIDES[1])
-    picture = library.view(view, side)
-    return picture.reduce(max(1, min(picture.size) // side))
+    return library.view(view, min(max(min(size), 512), CANVAS_SIDES[1]))

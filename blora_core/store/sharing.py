@@ -4,6 +4,8 @@ import ipaddress
 import os
 import shutil
 import time
+from functools import lru_cache
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -11,15 +13,21 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from ..errors import InputError
 from ..values.value import Value, digest
 from .config import Config
+from .files import folder_size
 from .library import LOCAL, Library
 
 MB = 2**20
 TOKEN_LENGTH = 16
+SPARE_BYTES = 500 * MB  # For the work that is queued already.
+RECOUNT_SECONDS = 5
 _SEEN = "desk/seen"
 
 
 class Limits(Value):
-    """For each person on a shared server. `BLORA_MAX_<NAME>` sets one."""
+    """For each person on a shared server, and for all together, since a visitor's token is free.
+
+    `BLORA_MAX_<NAME>` sets one.
+    """
 
     upload_mb: Annotated[PositiveInt, Field(description="an upload of {} MB")] = 250
     steps: Annotated[PositiveInt, Field(description="{} training steps")] = 2000
@@ -28,6 +36,16 @@ class Limits(Value):
     rank: Annotated[PositiveInt, Field(description="rank {}")] = 128
     jobs: Annotated[PositiveInt, Field(description="{} queued jobs a person")] = 12
     disk_mb: Annotated[PositiveInt, Field(description="{} MB of disk a person")] = 10_000
+    server_jobs: Annotated[PositiveInt, Field(description="{} queued jobs for everyone together")] = 100
+    server_disk_mb: Annotated[PositiveInt, Field(description="{} MB of disk for everyone together")] = 30_000
+
+    def check_room(self, library: Library, adding: int = 0) -> None:
+        """So many more bytes must fit."""
+        self.check(disk_mb=(folder_size(library.root) + adding) / MB)
+        recently = int(time.monotonic() // RECOUNT_SECONDS)
+        self.check(server_disk_mb=(_libraries_size(library.home, recently) + adding) / MB)
+        if shutil.disk_usage(library.home).free - adding < SPARE_BYTES:
+            raise InputError("This server's disk is nearly full. Delete something, or try again later.")
 
     def check(self, **amounts: float) -> None:
         for name, amount in amounts.items():
@@ -90,6 +108,12 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+@lru_cache(maxsize=1)
+def _libraries_size(home: Path, _period: int) -> int:
+    home.mkdir(parents=True, exist_ok=True)
+    return folder_size(home / "libraries")
 
 
 def _idle_seconds(library: Library) -> float:

@@ -7,10 +7,10 @@ from typing import Literal
 
 from ..errors import InputError
 from ..store.library import Library
+from ..store.study import Study, picks_key
 from ..studio import Studio
 from ..values.value import Stored
 from .grid import LABELS, Dimension, Grid
-from .study import Study, picks_key
 
 
 class Picks(Stored):

@@ -7,12 +7,11 @@ from typing import Any, Literal
 
 from ..errors import InputError
 from ..store.card import Card
+from ..store.study import Heading, Study, check_cell_count
 from ..studio import Studio
 from ..values.prompts import PRESETS, compose
 from ..values.recipe import Recipe
-from ..values.settings import Sampling
 from ..values.value import Value
-from .study import Heading, Study, check_cell_count
 
 Dimension = Literal["content", "style", "alpha", "keep_colours", "seed", "prompt", "preset"]
 STRENGTHS = (0.4, 0.6, 0.8, 1.0, 1.2, 1.4)
@@ -39,9 +38,7 @@ class Grid(Value):
     seed: tuple[int, ...] = (0,)
     prompt: tuple[str, ...] = ("",)
     preset: tuple[int, ...] = (1,)
-    sampling: Sampling | None = None
-    finish: bool | None = None
-    brush: float | None = None
+    settings: dict[str, Any] = {}  # Choices that all cells share.
 
     def study(self, studio: Studio) -> Study:
         self._check()
@@ -75,16 +72,15 @@ class Grid(Value):
     def _recipe(self, studio: Studio, choice: Mapping[Dimension, Any]) -> Recipe:
         content, style, words = choice["content"], choice["style"], choice["prompt"]
         redrawn = content and style and content.id == style.id  # The diagonal of the paper's grids.
-        return studio.recipe(
+        styled = bool(style and not redrawn)
+        return studio.recipes.new(
             content and content.as_content(),
             [style.as_style(choice["alpha"])] if style else [],
-            prompt=compose(words, content=bool(content), style=bool(style and not redrawn)) if words or redrawn else "",
+            prompt=compose(words, content=bool(content), style=styled) if words or redrawn else "",
             keep_colours=choice["keep_colours"],
             seed=choice["seed"],
             preset=choice["preset"],
-            sampling=self.sampling,
-            finish=self.finish,
-            brush=self.brush,
+            **self.settings,
         )
 
     def _heading(self, choice: Mapping[Dimension, Any]) -> Heading:

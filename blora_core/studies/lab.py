@@ -8,9 +8,9 @@ from functools import partial
 
 from ..errors import InputError
 from ..store.card import Card
+from ..store.study import Heading, Study
 from ..studio import Studio
 from ..values.blocks import Block
-from .study import Heading, Study
 
 PROBE_SEEDS = (0, 1)
 
@@ -21,7 +21,7 @@ def block_pairs(studio: Studio, card: Card, pairs: Collection[tuple[Block, Block
         raise InputError("Choose at least one pair of blocks.")
     cards = {(min(pair), max(pair)): _variant(studio, card, blocks=pair) for pair in pairs}
     rows, columns = (sorted(set(side)) for side in zip(*cards, strict=True))
-    recipes = {pair: studio.reconstruction(variant) for pair, variant in cards.items()}
+    recipes = {pair: studio.recipes.reconstruction(variant) for pair, variant in cards.items()}
     return Study(
         title=f"Block pairs for {card.name}",
         rows=tuple(Heading.of(card).but(label=block) for block in rows),
@@ -41,7 +41,7 @@ def prompt_probe(studio: Studio, inside: str, outside: str) -> Study:
         rows=tuple(Heading(label=f"Seed {seed}") for seed in PROBE_SEEDS),
         columns=tuple(Heading(label=label) for label in ("No block", *Block)),
         cells=tuple(
-            tuple(studio.recipe(prompt=outside, block_prompts=own, seed=seed, finish=False) for own in choices)
+            tuple(studio.recipes.new(prompt=outside, block_prompts=own, seed=seed, finish=False) for own in choices)
             for seed in PROBE_SEEDS
         ),
     )
@@ -62,7 +62,7 @@ def class_names(studio: Studio, content: Card, content_word: str, style: Card, s
         ("With class words", named, f"A [c] {content_word} in [s] {style_word} style"),
         ("Without", plain, "A [c] in [s] style"),
     ]
-    unfinished = partial(studio.recipe, size=studio.reconstruction(plain[0]).size, finish=False)
+    unfinished = partial(studio.recipes.new, size=studio.recipes.reconstruction(plain[0]).size, finish=False)
     return Study(
         title=f"Class words for {content.name} and {style.name}",
         rows=(Heading.of(content),),

@@ -7,10 +7,10 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..jobs.tasks import Scores
 from ..store.library import Library
+from ..store.output import Scores
+from ..store.study import Study
 from ..studio import Studio
-from .study import Study
 
 ROLES = ("content", "style")
 

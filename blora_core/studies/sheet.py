@@ -11,8 +11,8 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from ..errors import InputError
 from ..installation import bundled
 from ..store.library import THUMBNAIL, Library
+from ..store.study import Heading, Study
 from ..values.picture import encoded, read_picture
-from .study import Heading, Study
 
 GAP, LINE, LABEL_LINES = 8, 20, 3
 PAPER, INK, EMPTY = "#ffffff", "#1c1917", "#f0eeeb"
@@ -48,7 +48,8 @@ def sheet_png(library: Library, study: Study) -> bytes:
     for number, column in enumerate(study.columns, 1):
         head(column, GAP + number * pitch, 2 * LINE)
     for number, (row, outputs) in enumerate(zip(study.rows, study.table, strict=True)):
-        head(row, GAP, y := top + number * row_pitch)
+        y = top + number * row_pitch
+        head(row, GAP, y)
         places |= {(GAP + place * pitch, y): output.key for place, output in enumerate(outputs, 1) if output}
     with ThreadPoolExecutor(os.cpu_count()) as threads:  # Pillow decodes without the GIL.
         for corner, picture in zip(places, threads.map(tile, places.values()), strict=True):

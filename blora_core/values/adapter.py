@@ -5,7 +5,8 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from safetensors import SafetensorError, safe_open
 
-from ..errors import InputError, one_line
+from ..errors import InputError, failing_as, one_line
 from .blocks import CONTENT, STYLE, Block, block_of
 from .layouts import Layout, Part, parse_key, spell_key
 from .model_spec import ModelName
@@ -24,6 +25,7 @@ from .settings import Training
 from .value import Digest, Stored, digest
 
 TRIGGER_PLACE = re.compile(r"\[[vcs]\]")  # In a training prompt.
+_NAME = "blora_name"
 Matrix = NDArray[np.float32]
 Trigger = Annotated[str, Field(min_length=1, max_length=100)]
 
@@ -45,6 +47,10 @@ class Origin(Stored):
     size: Size | None = None
 
     @property
+    def known(self) -> bool:
+        return bool(self.model and self.training)
+
+    @property
     def id(self) -> str:
         """The cache key: the same pixels, settings and base model give the same adapter."""
         assert self.model
@@ -61,6 +67,7 @@ class Adapter:
     pairs: Mapping[str, Pair]  # By the name of the UNet's module.
     origin: Origin
     left_out: str = ""  # A sentence on what the file held besides.
+    name: str = ""  # Its card's, in a file that was exported.
 
     @property
     def blocks(self) -> tuple[Block, ...]:
@@ -75,7 +82,7 @@ class Adapter:
         """The width of the text states it reads, which tells architectures apart."""
         return next((pair.down.shape[1] for name, pair in self.pairs.items() if name.endswith("attn2.to_k")), None)
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         return digest(*(digest(name, *(m.tobytes() for m in self.pairs[name])) for name in sorted(self.pairs)))
 
@@ -86,14 +93,34 @@ class Adapter:
             tensors[spell_key(module, "up", layout)] = np.ascontiguousarray(up)
             if layout == "kohya":
                 tensors[spell_key(module, "alpha", layout)] = np.array(len(down), np.float32)
-        return safetensors.numpy.save(tensors, {"format": "pt", "blora": self.origin.model_dump_json()})
+        metadata = {"format": "pt", "blora": self.origin.model_dump_json(), "blora_weights": self.fingerprint}
+        return safetensors.numpy.save(tensors, metadata | {_NAME: self.name})
 
 
-def read_adapter(path: Path) -> Adapter:
-    """Read a LoRA in any layout, with its scale folded in. Of another tool's file, W4 and W5 are kept."""
+def imported_id(adapter: Adapter) -> str:
+    """By its weights: what a file says of its own origin must not fill the cache of learned pictures."""
+    return digest(adapter.fingerprint, adapter.origin.trigger)
+
+
+def with_name(file: bytes, name: str) -> list[bytes | memoryview]:
+    """The parts of an adapter's file with a name in its header. The weights are not copied."""
+    end = 8 + int.from_bytes(file[:8], "little")
+    with failing_as(f"{name} is damaged"):
+        header = json.loads(file[8:end])
+        header["__metadata__"][_NAME] = name
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    return [len(text).to_bytes(8, "little") + text, memoryview(file)[end:]]
+
+
+def read_adapter(path: Path, *, verify: bool = False) -> Adapter:
+    """Read a LoRA in any layout, with its scale folded in. Of another tool's file, W4 and W5 are kept.
+
+    With `verify`, the origin that it states holds only if the weights are still those that it was written with.
+    """
     try:
         with safe_open(path, framework="np") as file:
-            return _read(file)
+            return _read(file, verify=verify)
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
     except OSError as error:
@@ -102,7 +129,7 @@ def read_adapter(path: Path) -> Adapter:
         raise InputError(f"{path.name} is damaged or not a safetensors adapter: {one_line(error)}") from None
 
 
-def _read(file: Any) -> Adapter:
+def _read(file: Any, *, verify: bool) -> Adapter:
     metadata, keys = file.metadata() or {}, file.keys()
     if any("dora_scale" in key or "lora_magnitude" in key for key in keys):
         raise InputError("it is a DoRA, whose blocks cannot be added together like a plain LoRA's.")
@@ -120,7 +147,11 @@ def _read(file: Any) -> Adapter:
     if not modules:
         raise InputError("it is not an adapter for SDXL's architecture: nothing in it matches block W4 or W5.")
     peft = {k.removeprefix("unet."): v for k, v in json.loads(metadata.get("lora_adapter_metadata", "{}")).items()}
-    return Adapter({name: _pair(name, parts, peft) for name, parts in modules.items()}, origin, _describe(others))
+    pairs = {name: _pair(name, parts, peft) for name, parts in modules.items()}
+    adapter = Adapter(pairs, origin, _describe(others), metadata.get(_NAME, ""))
+    if verify and "blora_weights" in metadata and metadata["blora_weights"] != adapter.fingerprint:
+        return replace(adapter, origin=origin.but(pictures=()))  # Altered since, so no longer what those made.
+    return adapter
 
 
 def _pair(module: str, parts: Mapping[Part, Matrix], peft: Mapping[str, Any]) -> Pair:

@@ -2,6 +2,7 @@
 
 import io
 import math
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +20,10 @@ from ..errors import InputError, one_line
 from .value import Digest, Value
 
 MAX_PIXELS = 120_000_000
+LARGE_PIXELS = 25_000_000
 Size = tuple[int, int]
+# However many people upload at once, the process decodes one large picture and two smaller ones at a time.
+_large_decoder, _decoders = threading.BoundedSemaphore(1), threading.BoundedSemaphore(2)
 
 pi_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
@@ -29,14 +33,18 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `r
 def read_picture(path: str | PathLike[str], least_side: int | None = None) -> Image.Image:
     """The picture as a viewer shows it: upright, in sRGB, on white, at its own size.
 
-    With `least_side`, a JPEG is decoded at a half, a quarter or an eighth if both sides stay as long as that.
+    With `least_side`, it is reduced by a whole factor that keeps both sides as long as that: a JPEG as it is decoded.
     """
     with _opened(path) as picture:
         if least_side:
             picture.draft(None, (least_side, least_side))
-        picture.load()
-        ImageOps.exif_transpose(picture, in_place=True)
-        return _flattened(picture)
+        with _large_decoder if picture.width * picture.height > LARGE_PIXELS else _decoders:
+            picture.load()
+            ImageOps.exif_transpose(picture, in_place=True)
+            flat = _flattened(picture)
+            picture.close()  # Its memory must be free before the next one's turn.
+            factor = min(flat.size) // least_side if least_side else 1
+            return flat.reduce(factor) if factor > 1 else flat
 
 
 def picture_size(path: Path) -> Size:

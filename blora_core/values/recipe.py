@@ -1,7 +1,9 @@
 """The one description of a result, and the PNG that carries it."""
 
+import math
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from PIL import Image
 from PIL.PngImagePlugin import PngImageFile
@@ -10,6 +12,7 @@ from pydantic import Field, model_validator
 from ..errors import InputError
 from .adapter import Trigger
 from .blocks import STYLE, Block
+from .declaration import Setting, settings_of
 from .model_spec import ModelName
 from .picture import Size, View, noted_png, scaled
 from .prompts import PLACEHOLDER, PRESETS, compose
@@ -20,7 +23,6 @@ KEEP_COLOURS = 0.45  # The supplement advises 0.4 to 0.5.
 Weight = Annotated[float, Field(ge=0, le=3, title="strength (alpha)")]
 Side = Annotated[int, Field(ge=32, le=2048, multiple_of=8)]
 FINISH_SIDES = (32, 8192)
-BRUSHES = (0.25, 4.0)
 FinishSide = Annotated[int, Field(ge=FINISH_SIDES[0], le=FINISH_SIDES[1])]
 
 
@@ -40,7 +42,7 @@ class Finish(Value):
     """How a model's small picture is painted up to full size."""
 
     size: tuple[FinishSide, FinishSide]
-    brush: Annotated[float, Field(ge=BRUSHES[0], le=BRUSHES[1])] = 1.0
+    brush: Annotated[float, Field(ge=0.25, le=4), Setting("Brush size", "From faithful to painterly")] = 1.0
     pictures: dict[Digest, tuple[View, ...]] = {}  # By adapter. An imported one has none.
 
 
@@ -75,12 +77,18 @@ class Recipe(Stored):
     model: ModelName
     content: Ingredient | None = None
     styles: Annotated[tuple[Ingredient, ...], Field(max_length=8)] = ()
-    keep_colours: Annotated[float, Field(ge=0, le=3)] = 0.0  # The weight of the content's own W5.
+    keep_colours: Annotated[
+        float,
+        Field(ge=0, le=3),
+        Setting("Original colours", "The weight of the content's own style", bare=KEEP_COLOURS),
+    ] = 0.0
     prompt: Text = ""  # Empty for the paper's prompt.
-    preset: Annotated[int, Field(ge=1, le=len(PRESETS))] = 1
+    preset: Annotated[
+        int, Field(ge=1, le=len(PRESETS)), Setting("Preset", "The paper's prompts by block; 4 suits busy scenes")
+    ] = 1
     block_prompts: Annotated[dict[Block, Text], Field(title="block prompt")] = {}
-    negative: Text = ""
-    seed: Seed = 0
+    negative: Annotated[Text, Setting("Negative prompt", "What to steer away from. It needs guidance above 1")] = ""
+    seed: Annotated[Seed, Setting("Seed", "The same one gives the same picture")] = 0
     size: tuple[Side, Side]  # What the model draws.
     sampling: Sampling = Sampling()
     finish: Finish | None = None
@@ -106,6 +114,16 @@ class Recipe(Stored):
     @property
     def result_size(self) -> Size:
         return self.finish.size if self.finish else self.size
+
+    @property
+    def megapixels(self) -> float:
+        return math.prod(self.result_size) / 1e6
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The value of each of `SETTINGS` that it has."""
+        parts = filter(None, (self, self.sampling, self.finish))
+        return {name: getattr(part, name) for part in parts for name in settings_of(type(part))}
 
     @property
     def halves(self) -> list[Half]:
@@ -141,6 +159,19 @@ class Recipe(Stored):
         """The prompt with the triggers in place."""
         return PLACEHOLDER.sub(lambda found: self._triggers[found[0]], prompt)
 
+    @staticmethod
+    def own_choices(choices: Mapping[str, Any]) -> dict[str, Any]:
+        """Those that are made, and are not settings of its sampling or its finish."""
+        return {name: choice for name, choice in choices.items() if choice is not None and name not in DRAWING_SETTINGS}
+
+    def with_choices(self, choices: Mapping[str, Any]) -> Self:
+        """With these fields and settings. A choice of None keeps the present value."""
+        recipe = self.but(**self.own_choices(choices))
+        sampling = recipe.sampling.using(choices.get("sampler"))
+        sampling = sampling.overridden(**{name: choices.get(name) for name in settings_of(Sampling)})
+        finish = recipe.finish and recipe.finish.overridden(**{name: choices.get(name) for name in FINISH_SETTINGS})
+        return recipe.but(sampling=sampling, finish=finish)
+
     def with_alpha(self, alpha: float) -> Self:
         """The same recipe with the first style at this strength."""
         return self.but(styles=[*(first.but(weight=alpha) for first in self.styles[:1]), *self.styles[1:]])
@@ -173,3 +204,6 @@ class Recipe(Stored):
 
 
 _ROLES = {"[c]": "content", "[s]": "style"}
+FINISH_SETTINGS = settings_of(Finish)
+DRAWING_SETTINGS = settings_of(Sampling) | FINISH_SETTINGS
+SETTINGS = settings_of(Recipe) | DRAWING_SETTINGS

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from .blocks import CONTENT, STYLE, Block
+from .declaration import Setting
 from .value import Seed, Text, Value
 
 Sampler = Literal["euler", "dpm++", "ddim"]
@@ -32,9 +33,9 @@ class Training(Value):
 class Sampling(Value):
     always_in_id = ("sampler", "steps", "guidance")
 
-    sampler: Sampler = "euler"
-    steps: Annotated[int, Field(ge=1, le=500)] = 50
-    guidance: Annotated[float, Field(ge=0, le=30)] = 5.0
+    sampler: Annotated[Sampler, Setting("Sampler", "euler is the paper's, and dpm++ needs only 20 steps")] = "euler"
+    steps: Annotated[int, Field(ge=1, le=500), Setting("Steps", "How many the drawing takes")] = 50
+    guidance: Annotated[float, Field(ge=0, le=30), Setting("Guidance", "How closely the words are followed")] = 5.0
 
     def using(self, sampler: Sampler | None) -> "Sampling":
         """These settings under another sampler. The point of DPM++ is that it needs fewer steps."""

@@ -3,25 +3,25 @@
 import secrets
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import gradio as gr
 
 from blora_core.errors import InputError
 from blora_core.store.card import Card
-from blora_core.studio import MOST_OUTPUTS, Studio
+from blora_core.studio import MOST_RESULTS, Studio
 from blora_core.values.blocks import CONTENT, STYLE, Block
+from blora_core.values.declaration import Setting
 from blora_core.values.picture import parse_size
 from blora_core.values.prompts import PRESETS, compose
-from blora_core.values.recipe import BRUSHES, KEEP_COLOURS, Recipe
-from blora_core.values.settings import FAST_SAMPLER_STEPS, Profile, Sampler, Sampling, Training
+from blora_core.values.recipe import DRAWING_SETTINGS, FINISH_SETTINGS, KEEP_COLOURS, SETTINGS, Recipe
+from blora_core.values.settings import Profile, Training
 
 from ..runtime.event import PageEvent, Updates
 from ..runtime.workspace import Role
 
 Values = dict[str, Any]  # By the control's name.
 STRONGEST = 1.5  # The command line goes further.
-_SAMPLERS = ("Euler (the paper's)", f"DPM++ (faster: {FAST_SAMPLER_STEPS} steps are enough)", "DDIM")
 _BLOCK_ROLES = {CONTENT: " (content)", STYLE: " (style)"}
 
 
@@ -44,13 +44,15 @@ class Form:
         )
 
     def build_strength(self) -> None:
-        slider = partial(gr.Slider, value=1, step=0.05, buttons=[], min_width=200)
+        slider: Any = partial(gr.Slider, value=1, step=0.05, buttons=[], min_width=200)
         with gr.Row():
             label = "Style strength (W5 \N{GREEK SMALL LETTER ALPHA})"
             self.controls["alpha"] = slider(0, STRONGEST, label=label, info="How much of the style", elem_id="alpha")
             if self.profile.finish:
-                hint = "From faithful to painterly"
-                self.controls["brush"] = slider(*BRUSHES, label="Brush size", info=hint, elem_id="brush")
+                brush = SETTINGS["brush"]
+                self.controls["brush"] = slider(
+                    brush.least, brush.most, label=brush.label, info=brush.help, elem_id="brush"
+                )
         with gr.Row():
             self.controls["keep"] = gr.Checkbox(False, label="Keep original colours")
             if self.profile.finish:
@@ -65,11 +67,10 @@ class Form:
                 self.controls[block] = gr.Textbox(label=block + _BLOCK_ROLES.get(block, ""), min_width=150, max_lines=1)
 
     def build_settings(self) -> None:
-        sampling, samplers = self.profile.sampling, list(zip(_SAMPLERS, get_args(Sampler), strict=True))
         self.controls |= {
-            "count": gr.Slider(1, MOST_OUTPUTS, 1, step=1, label="Number of pictures", info="Shown best first"),
+            "count": gr.Slider(1, MOST_RESULTS, 1, step=1, label="Number of pictures", info="Shown best first"),
             "content_alpha": gr.Slider(0, STRONGEST, 1, step=0.05, label="Content strength"),
-            "colours": gr.Slider(
+            "keep_colours": gr.Slider(
                 0, STRONGEST, KEEP_COLOURS, step=0.05, label="Original colours", info="When they are kept"
             ),
         }
@@ -77,14 +78,13 @@ class Form:
             self.controls |= {
                 "seed": gr.Textbox(label="Seed", placeholder="random", max_lines=1, min_width=110),
                 "size": gr.Textbox(label="Size", placeholder="automatic", max_lines=1, min_width=110),
-                "steps": gr.Number(sampling.steps, label="Steps", precision=0, min_width=110),
-                "guidance": gr.Number(sampling.guidance, label="Guidance", step=0.5, min_width=110),
             }
-        self.controls |= {
-            "sampler": gr.Dropdown(samplers, value=sampling.sampler, label="Sampler"),
-            "negative": gr.Textbox(label="Negative prompt", info="What to steer away from. It needs guidance above 1."),
-            "exact": gr.Checkbox(False, label="Send my words exactly as typed"),
-        }
+        usual = self.profile.sampling.model_dump()
+        with gr.Row():
+            for name, setting in SETTINGS.items():
+                if name not in self.controls and (self.profile.finish or name not in FINISH_SETTINGS):
+                    self.controls[name] = control_for(setting, usual.get(name, setting.default))
+        self.controls["exact"] = gr.Checkbox(False, label="Send my words exactly as typed")
 
     def build_blend(self) -> None:
         self.controls["blend"] = gr.Slider(0, STRONGEST, 0.5, step=0.05, label="Second style's strength")
@@ -111,6 +111,16 @@ class Form:
         return {self.controls[name]: value for name, value in values.items() if name in self.controls}
 
 
+def control_for(setting: Setting, value: Any, label: str = "") -> Any:
+    """For a setting that has no control of its own making."""
+    common = {"value": value, "label": label or setting.label, "info": setting.help, "min_width": 200}
+    if setting.choices:
+        return gr.Dropdown(list(setting.choices), **common)
+    if setting.kind is str:
+        return gr.Textbox(**common)
+    return gr.Number(precision=0, **common) if setting.kind is int else gr.Number(step=0.5, **common)
+
+
 def training_of(values: Values, profile: Profile) -> Training:
     return profile.training.overridden(steps=values["train_steps"], rank=values["rank"], lr=values["lr"])
 
@@ -122,44 +132,37 @@ def recipe_of(values: Values, cards: Mapping[Role, Card], studio: Studio) -> Rec
     words, seed, size = ((values[name] or "").strip() for name in ("words", "seed", "size"))
     if seed and not seed.isdecimal():
         raise InputError("The seed must be a whole number, or empty for a new one each time.")
-    return studio.recipe(
-        content,
-        styles,
-        keep_colours=values["colours"] if values["keep"] and content else 0,
-        prompt=words if values["exact"] or not words else compose(words, content=bool(content), style=bool(styles)),
-        preset=values["preset"],
-        block_prompts={block: values[block] for block in Block if (values[block] or "").strip()},
-        negative=values["negative"],
-        seed=seed or secrets.randbelow(100_000),
-        size=parse_size(size) if size else None,
-        finish=values.get("finish", False),
-        brush=values.get("brush"),
-        sampling=studio.spec.profile.sampling.overridden(**{name: values[name] for name in Sampling.model_fields}),
-    )
+    choices = {name: values.get(name) for name in SETTINGS} | {
+        "keep_colours": values["keep_colours"] if values["keep"] and content else 0,
+        "seed": seed or secrets.randbelow(100_000),
+        "prompt": words if values["exact"] or not words else compose(words, content=bool(content), style=bool(styles)),
+        "block_prompts": {block: values[block] for block in Block if (values[block] or "").strip()},
+    }
+    finish = values.get("finish", False)
+    return studio.recipes.new(content, styles, size=parse_size(size) if size else None, finish=finish, **choices)
 
 
 def values_of(recipe: Recipe, studio: Studio) -> Values:
     """The inverse of `recipe_of`. Another model's size and sampling would not suit this one, and are left out."""
-    values: Values = {
+    same_model = recipe.model.id == studio.spec.model.id
+    values = {name: value for name, value in recipe.settings.items() if same_model or name not in DRAWING_SETTINGS}
+    values |= {
         "words": recipe.prompt,
         "exact": bool(recipe.prompt),
         "keep": bool(recipe.keep_colours),
-        "colours": recipe.keep_colours or KEEP_COLOURS,
+        "keep_colours": recipe.keep_colours or KEEP_COLOURS,
         "content_alpha": recipe.content.weight if recipe.content else 1,
-        "preset": recipe.preset,
-        "negative": recipe.negative,
         "seed": str(recipe.seed),
         "count": 1,
     }
     values |= {block: recipe.block_prompts.get(block, "") for block in Block}
     values |= {name: style.weight for name, style in zip(("alpha", "blend"), recipe.styles, strict=False)}
     values |= {
-        name: min(values[name], STRONGEST) for name in values.keys() & {"alpha", "blend", "colours", "content_alpha"}
+        name: min(values[name], STRONGEST)
+        for name in values.keys() & {"alpha", "blend", "keep_colours", "content_alpha"}
     }
-    if recipe.model.id == studio.spec.model.id:
+    if same_model:
         finished, size = bool(recipe.finish), recipe.result_size
-        usual = size == studio.recipe(recipe.content, prompt="any", finish=finished).result_size
-        values |= recipe.sampling.model_dump() | {"size": "" if usual else "{}x{}".format(*size), "finish": finished}
-    if recipe.finish and studio.spec.profile.finish:
-        values["brush"] = recipe.finish.brush
+        usual = size == studio.recipes.new(recipe.content, prompt="any", finish=finished).result_size
+        values |= {"size": "" if usual else "{}x{}".format(*size), "finish": finished}
     return values

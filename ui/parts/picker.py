@@ -1,6 +1,7 @@
 """Choosing several contents and styles by their pictures, for the Compare and Lab tabs."""
 
 from functools import partial
+from itertools import chain, islice
 
 import gradio as gr
 
@@ -33,11 +34,10 @@ class Picker:
 
     def _paint(self, event: PageEvent) -> None:
         chosen = {role: [card.id for card in self.chosen(event, role)] for role in _ROLES}
-        usable = [card for card in event.cards if card.fits(event.site.spec)]
-        ids = {card.id for card in matching(usable, event.values[self.search] or "")[:SHOWN]}.union(*chosen.values())
-        event.updates[self.view] = event.render(
-            "picker", cards=[card for card in usable if card.id in ids], chosen=chosen
-        )
+        found = islice(matching(event.usable_cards(), event.values[self.search] or ""), SHOWN)
+        shown = {card.id: card for card in chain(found, *(self.chosen(event, role) for role in _ROLES))}
+        cards = sorted(shown.values(), key=lambda card: -card.created)
+        event.updates[self.view] = event.render("picker", cards=[c for c in cards if not c.lab], chosen=chosen)
 
     def _toggle(self, role: Role, event: PageEvent) -> None:
         picked = event.studio.library.card(event.clicked).id
@@ -49,3 +49,4 @@ class Picker:
         with event.uploads(self.upload) as paths:
             for path in paths:
                 event.studio.intake.files([path])
+                event.studio.intake.added.clear()  # It stays, even if a later file is refused.

@@ -2,16 +2,15 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from blora_core.errors import InputError
-from blora_core.jobs.tasks import Output
 from blora_core.store.card import Card
+from blora_core.store.output import Output
 from blora_core.studies.grid import strength_sweep
 from blora_core.values.recipe import Recipe
 
 from ..runtime.event import PageEvent, paged
-from ..runtime.wiring import Action, Wiring
+from ..runtime.wiring import Action, Controls, Wiring
 from .study_pane import start_study
 
 HISTORY_PAGE, MORE = 16, 4
@@ -19,7 +18,7 @@ HISTORY_PAGE, MORE = 16, 4
 
 class ResultPane:
     def __init__(
-        self, wiring: Wiring, examples: Sequence[tuple[str, str]], clicks: Mapping[str, Action], controls: Sequence[Any]
+        self, wiring: Wiring, examples: Sequence[tuple[str, str]], clicks: Mapping[str, Action], controls: Controls
     ) -> None:
         self.examples = examples
         own: dict[str, Action] = {
@@ -37,8 +36,9 @@ class ResultPane:
 
     def draw(self, event: PageEvent, recipe: Recipe, count: int = 1) -> None:
         """Put new pictures in the result pane, in place of any that are still being drawn."""
-        event.studio.stop([output.key for output in event.workspace.outputs])
-        event.remember(outputs=event.studio.create(recipe, count), viewing="", sketching=False, history_page=0)
+        earlier, outputs = event.workspace.outputs, event.studio.create(recipe, count)
+        event.remember(outputs=outputs, viewing="", sketching=False, history_page=0)
+        event.studio.stop(earlier)
 
     def shown(self, event: PageEvent) -> Output | None:
         """The picture that was picked, or else the best finished one of the latest request, or else its first."""
@@ -86,7 +86,7 @@ class ResultPane:
         )
 
     def _retry(self, event: PageEvent) -> None:
-        event.studio.submit(event.studio.plan_results(event.workspace.outputs))
+        event.studio.resume(event.workspace.outputs)
 
     def _more(self, event: PageEvent) -> None:
         if shown := self.shown(event):
@@ -94,16 +94,21 @@ class ResultPane:
 
     def _toggle_finish(self, event: PageEvent) -> None:
         recipe = event.studio.library.recipe(event.clicked)
-        self.draw(event, recipe.but(finish=None) if recipe.finish else event.studio.finished(recipe))
+        self.draw(
+            event,
+            recipe.but(finish=None)
+            if recipe.finish
+            else event.studio.recipes.finished(event.studio.recipes.relinked(recipe)),
+        )
 
     def _strengths(self, event: PageEvent) -> None:
         if (shown := self.shown(event)) and shown.recipe.styles:
             event.tab = "compare"
-            start_study(event, strength_sweep(event.studio, shown.recipe))
+            start_study(event, strength_sweep(event.studio, event.studio.recipes.relinked(shown.recipe)))
 
     def _delete(self, event: PageEvent) -> None:
         if event.clicked.startswith("results/"):
-            event.studio.library.remove([event.clicked])
+            event.studio.delete_result(event.clicked)
             event.remember(
                 outputs=[output for output in event.workspace.outputs if output.key != event.clicked], viewing=""
             )

@@ -1,5 +1,7 @@
 """A place for one picture: drop or pick it, crop it, and watch it being learned."""
 
+from itertools import islice
+
 import gradio as gr
 
 from blora_core.store.card import Card
@@ -10,6 +12,7 @@ from ..runtime.event import PageEvent
 from ..runtime.wiring import Wiring
 from ..runtime.workspace import Role
 from .form import Form, training_of
+from .learning import cancel_learning, fill_slots, learn_for_slot, retry_learning
 
 RECENT = 5
 _TITLES: dict[Role, tuple[str, str]] = {
@@ -50,25 +53,18 @@ class Slot:
     def card(self, event: PageEvent) -> Card | None:
         return event.studio.library.find_card(event.workspace.slots.get(self.role, ""))
 
-    def place(self, event: PageEvent, card: Card | None) -> None:
+    def place(self, event: PageEvent, card: Card) -> None:
         """Put a card here and start learning it."""
-        if card:
-            card.check_fit(event.site.spec)
-        event.remember_in("slots", {self.role: card.id if card else ""})
+        card.check_fit(event.site.spec)
+        learn_for_slot(event, card)
+        fill_slots(event, {self.role: card})
+        event.remember(sketching=event.workspace.sketching or not event.studio.library.has(card.key))
         self.show_crop(event)
-        if card:
-            event.remember(sketching=event.workspace.sketching or not event.studio.library.has(card.key))
-            event.studio.learn(card)
 
     def relearn(self, event: PageEvent, crop: Crop | None = None) -> None:
         """Learn the same pictures with the form's settings, in place of a learning that is still under way."""
         if card := self.card(event):
-            self._replace(event, card, event.studio.intake.again(card, self.training(event), crop or card.crop))
-
-    def _replace(self, event: PageEvent, old: Card, new: Card | None) -> None:
-        self.place(event, new)
-        if old.id not in event.workspace.slots.values():
-            event.studio.abandon(old)
+            self.place(event, event.studio.intake.again(card, self.training(event), crop or card.crop))
 
     def show_crop(self, event: PageEvent) -> None:
         crop = card.crop if (card := self.card(event)) else Crop()
@@ -79,10 +75,10 @@ class Slot:
 
     def _paint(self, event: PageEvent) -> None:
         card, (title, hint) = self.card(event), _TITLES[self.role]
-        others = [c for c in event.cards if c.id not in event.workspace.slots.values() and c.fits(event.site.spec)]
+        others = (other for other in event.usable_cards() if other.id not in event.workspace.slots.values())
         state = event.states([card.key])[card.key] if card else None
         event.updates[self.view] = event.render(
-            "slot", title=title, hint=hint, card=card, state=state, recent=others[:RECENT]
+            "slot", title=title, hint=hint, card=card, state=state, recent=list(islice(others, RECENT))
         )
 
     def _receive(self, event: PageEvent) -> None:
@@ -99,13 +95,13 @@ class Slot:
         self.place(event, event.studio.library.card(event.clicked))
 
     def _clear(self, event: PageEvent) -> None:
-        if card := self.card(event):
-            self._replace(event, card, None)
+        fill_slots(event, {self.role: None})
+        self.show_crop(event)
 
     def _stop(self, event: PageEvent) -> None:
         if card := self.card(event):
-            event.studio.stop([card.key])
+            cancel_learning(event, card)
 
     def _retry(self, event: PageEvent) -> None:
         if card := self.card(event):
-            event.studio.learn(card)
+            retry_learning(event, card)

@@ -6,18 +6,18 @@ from typing import Any
 
 from blora_core.errors import InputError
 from blora_core.store.card import adapter_key
+from blora_core.store.study import Study, open_study, recent_studies
 from blora_core.studies import blind, report
-from blora_core.studies.study import Study, open_study, recent_studies
 from blora_core.values.recipe import Recipe
 
 from ..runtime.event import PageEvent
-from ..runtime.wiring import Action, Wiring
+from ..runtime.wiring import Action, Controls, Wiring
 
 EARLIER = 6
 
 
 def start_study(event: PageEvent, study: Study) -> None:
-    study.start(event.studio)
+    event.studio.start(study)
     event.remember_in("studies", {event.tab: study.key})
 
 
@@ -33,7 +33,7 @@ class Launcher:
 
     def _paint(self, event: PageEvent) -> None:
         try:
-            ready, text = True, self.build(event).forecast(event.studio)
+            ready, text = True, event.studio.plan.forecast(self.build(event))
         except InputError as error:
             ready, text = False, str(error)
         event.updates[self.view] = event.render("launcher", label=self.label, ready=ready, text=text)
@@ -41,14 +41,14 @@ class Launcher:
 
 class StudyPane:
     def __init__(
-        self, wiring: Wiring, name: str, restore: Callable[[PageEvent, Recipe], None], controls: Sequence[Any]
+        self, wiring: Wiring, name: str, restore: Callable[[PageEvent, Recipe], None], controls: Controls
     ) -> None:
         self.restore = restore
         clicks: dict[str, Action] = {
             "cell": self._open_cell,
-            "stop": lambda event: _study(event).stop(event.studio),
-            "retry": lambda event: _study(event).start(event.studio),
-            "delete": lambda event: _study(event).delete(event.studio),
+            "stop": lambda event: event.studio.withdraw(_study(event).key),
+            "retry": lambda event: event.studio.start(_study(event)),
+            "delete": lambda event: event.studio.delete_study(_study(event)),
             "earlier": lambda event: event.remember_in("studies", {event.tab: event.clicked}),
             "left": lambda event: blind.pick(event.studio.library, _study(event), event.number, 0),
             "right": lambda event: blind.pick(event.studio.library, _study(event), event.number, 1),
@@ -74,7 +74,7 @@ class StudyPane:
             "study": study,
             "states": states,
             "done": sum(states[output.key].kind == "ready" for output in outputs),
-            "active": any(states[key].active for key in (*(output.key for output in outputs), *score_keys)),
+            "active": (studio.owner, study.key) in studio.jobs.requests(studio.owner),
             "learning": next(((names[key], states[key]) for key in names if states[key].kind == "running"), None),
             "problem": next((state.problem for key in (*names, *states) if (state := states[key]).problem), ""),
         }

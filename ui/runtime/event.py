@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -13,8 +13,8 @@ import gradio as gr
 import jinja2
 
 from blora_core.errors import InputError
+from blora_core.jobs.progress import State, duration
 from blora_core.jobs.queue import Jobs
-from blora_core.jobs.tasks import State, duration
 from blora_core.store.card import Card
 from blora_core.store.config import Config
 from blora_core.store.sharing import Sharing
@@ -92,9 +92,13 @@ class PageEvent:
         return read_workspace(self.studio)
 
     @cached_property
-    def cards(self) -> list[Card]:
-        """The library's listed cards, newest first. For painting only: an action may change them."""
-        return [card for card in self.studio.library.cards() if not card.lab]
+    def cards(self) -> Sequence[Card]:
+        """The library's cards, newest first. For painting only: an action may change them."""
+        return self.studio.library.cards()
+
+    def usable_cards(self) -> Iterator[Card]:
+        """Those that are listed and fit the model. It is lazy, since most views show only the first few."""
+        return (card for card in self.cards if not card.lab and card.fits(self.site.spec))
 
     def remember(self, **changes: object) -> None:
         self.workspace = edit_workspace(self.studio, lambda workspace: workspace.but(**changes))
@@ -133,6 +137,11 @@ def paged(items: Sequence[_Item], page: int, size: int) -> tuple[Sequence[_Item]
     return items[page * size : (page + 1) * size], Paging(page, pages)
 
 
-def matching(cards: Sequence[Card], search: str) -> list[Card]:
-    words = search.casefold().split()
-    return [card for card in cards if all(word in f"{card.name} {card.origin.trigger}".casefold() for word in words)]
+def matching(cards: Iterable[Card], search: str) -> Iterable[Card]:
+    for word in search.casefold().split():
+        cards = filter(partial(_mentions, word), cards)
+    return cards
+
+
+def _mentions(word: str, card: Card) -> bool:
+    return word in f"{card.name} {card.origin.trigger}".casefold()

@@ -7,7 +7,7 @@ import hmac
 import secrets
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
@@ -23,10 +23,10 @@ from blora_core.store.config import Config
 from blora_core.store.library import LARGE, Library
 from blora_core.store.painting import sketch_jpeg
 from blora_core.store.sharing import Sharing
+from blora_core.store.study import open_study
 from blora_core.studies.report import cells_zip
 from blora_core.studies.sheet import sheet_png
-from blora_core.studies.study import open_study
-from blora_core.values.adapter import read_adapter
+from blora_core.values.adapter import read_adapter, with_name
 
 Shape = Literal["whole", "thumbnail", "large", "sketch", "example", "diffusers", "kohya", "sheet", "zip"]
 VISITOR_COOKIE = "blora-visitor"
@@ -39,8 +39,8 @@ _SHAPES: dict[str, Callable[[Library, str], Response]] = {
     "large": lambda library, key: _file(library.thumbnail(key, LARGE)),
     "sketch": lambda library, key: Response(sketch_jpeg(library, *key.split("/")), 200, _HEADERS, "image/jpeg"),
     "example": lambda _, name: _file(bundled("assets") / "examples" / name),
-    "diffusers": lambda library, key: _file(library.path(key), _DOWNLOAD),
-    "kohya": lambda library, key: _download(read_adapter(library.path(key)).to_bytes("kohya")),
+    "diffusers": lambda library, key: _download(*with_name(library.path(key).read_bytes(), _name(library, key))),
+    "kohya": lambda library, key: _download(_in_kohyas_layout(library, key)),
     "sheet": lambda library, key: _download(sheet_png(library, open_study(library, key))),
     "zip": lambda library, key: StreamingResponse(cells_zip(library, open_study(library, key)), headers=_DOWNLOAD),
 }
@@ -80,13 +80,21 @@ class Links:
         return hmac.new(self.secret, claim.encode(), "sha256").hexdigest()[:32]
 
 
-def _file(path: Path, headers: dict[str, str] = _HEADERS) -> Response:
-    response = FileResponse(path, headers=headers, stat_result=path.stat())
+def _name(library: Library, adapter_key: str) -> str:
+    return library.card(library.path(adapter_key).stem).name
+
+
+def _in_kohyas_layout(library: Library, key: str) -> bytes:
+    return replace(read_adapter(library.path(key)), name=_name(library, key)).to_bytes("kohya")
+
+
+def _file(path: Path) -> Response:
+    response = FileResponse(path, headers=_HEADERS, stat_result=path.stat())
     response.chunk_size = _PIECE
     return response
 
 
-def _download(data: bytes) -> Response:
+def _download(*parts: bytes | memoryview) -> Response:
     """In pieces: whole, a large answer is copied again and again on its way out."""
-    pieces = (memoryview(data)[start : start + _PIECE] for start in range(0, len(data), _PIECE))
-    return StreamingResponse(pieces, headers=_DOWNLOAD | {"Content-Length": str(len(data))})
+    pieces = (memoryview(part)[start : start + _PIECE] for part in parts for start in range(0, len(part), _PIECE))
+    return StreamingResponse(pieces, headers=_DOWNLOAD | {"Content-Length": str(sum(map(len, parts)))})

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 import gradio as gr
 
 from blora_core.errors import InputError, one_line
+from blora_core.jobs.database import DatabaseDownError
 
 from .event import PageEvent, Site, Updates
 from .links import VISITOR_COOKIE
 
 Action = Callable[[PageEvent], None]
+Controls = Sequence[Any] | Callable[[], Sequence[Any]]  # A function, for those that are laid out later.
 BUSY_SECONDS, IDLE_SECONDS = 0.4, 3.0
 _IDENTIFY = f"(token) => blora.identify(token, '{VISITOR_COOKIE}')"
 
@@ -20,8 +22,8 @@ _IDENTIFY = f"(token) => blora.identify(token, '{VISITOR_COOKIE}')"
 class Wire(NamedTuple):
     triggers: Sequence[Any]
     action: Action
-    inputs: Sequence[Any]
-    outputs: Sequence[Any]
+    inputs: Controls
+    outputs: Controls
     mode: Any
 
 
@@ -58,9 +60,7 @@ class Wiring:
     def repaint_on(self, controls: Sequence[Any]) -> None:
         self.on([control.change for control in controls], _nothing, mode="always_last")
 
-    def view(
-        self, name: str, clicks: Mapping[str, Action], inputs: Sequence[Any] = (), outputs: Sequence[Any] = ()
-    ) -> gr.HTML:
+    def view(self, name: str, clicks: Mapping[str, Action], inputs: Controls = (), outputs: Controls = ()) -> gr.HTML:
         """A stretch of our own HTML, in which a click on `data-do="x"` runs `clicks["x"]`."""
         view = gr.HTML(elem_id=name, padding=False, apply_default_css=False, js_on_load="blora.relay(element, trigger)")
         self.on([view.click], lambda event: clicks.get(event.verb, _nothing)(event), inputs, outputs, mode="multiple")
@@ -70,13 +70,13 @@ class Wiring:
         self,
         triggers: Sequence[Any],
         action: Action,
-        inputs: Sequence[Any] = (),
-        outputs: Sequence[Any] = (),
+        inputs: Controls = (),
+        outputs: Controls = (),
         mode: str = "once",
     ) -> None:
         self._wires.append(Wire(triggers, action, inputs, outputs, mode))
 
-    def connect(self, page: gr.Blocks, restore: Action, controls: Sequence[Any]) -> None:
+    def connect(self, page: gr.Blocks, restore: Action, controls: Controls) -> None:
         """Attach all listeners, now that every view exists."""
 
         def start(event: PageEvent) -> None:
@@ -87,17 +87,18 @@ class Wiring:
         identified = page.load(None, self.token, self.token, js=_IDENTIFY)
         self.on([identified.then], start, outputs=controls)
         for number, wire in enumerate(self._wires):
-            self._listen(f"action_{number}", wire._replace(outputs=[*wire.outputs, self.notice, self.tab, self.tabs]))
+            outputs = [*_now(wire.outputs), self.notice, self.tab, self.tabs]
+            self._listen(f"action_{number}", wire._replace(outputs=outputs))
         self._listen("tick", Wire([self.timer.tick], _nothing, (), (), "once"))
 
     def _listen(self, name: str, wire: Wire) -> None:
-        outputs = list(dict.fromkeys([*self._views, *wire.outputs]))
+        outputs = list(dict.fromkeys([*self._views, *_now(wire.outputs)]))
 
         def answer(values: Updates, request: gr.Request, data: gr.EventData) -> Updates:
             updates = self._answer(wire.action, values, request, data._data)
             return {component: update for component, update in updates.items() if component in outputs}
 
-        inputs = {*self._reads, *wire.inputs}
+        inputs = {*self._reads, *_now(wire.inputs)}
         options = {"queue": False, "show_progress": "hidden", "api_visibility": "private", "trigger_mode": wire.mode}
         if len(wire.triggers) == 1:  # `gr.on` does not take a `then`.
             wire.triggers[0](answer, inputs, outputs, api_name=name, **options)
@@ -116,7 +117,8 @@ class Wiring:
         event = PageEvent(self.site, studio, values, values[self.tab], verb, clicked, answer)
         failed = False
         try:
-            action(event)
+            with studio.all_or_nothing():
+                action(event)
         except InputError as error:
             event.notice, failed = str(error), True
         except OSError as error:
@@ -129,12 +131,20 @@ class Wiring:
         return event.updates
 
     def _paint(self, event: PageEvent) -> None:
-        for painter in self._painters.get(event.tab, ()):
-            painter(event)
-        workers = self.site.jobs.workers()
-        event.updates[self.header] = event.render("header", workers=workers, sharing=self.site.sharing)
+        workers, problem = [], ""
+        try:
+            workers = self.site.jobs.workers()
+            for painter in self._painters.get(event.tab, ()):
+                painter(event)
+        except DatabaseDownError as error:
+            problem = str(error)
+        event.updates[self.header] = event.render("header", workers=workers, problem=problem, sharing=self.site.sharing)
         pace = BUSY_SECONDS if event.busy or not any(worker.ready for worker in workers) else IDLE_SECONDS
         event.updates[self.timer] = gr.update(value=pace, **event.updates.get(self.timer, {}))
+
+
+def _now(controls: Controls) -> Sequence[Any]:
+    return controls() if callable(controls) else controls
 
 
 def _open(tab: str, event: PageEvent) -> None:

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field
 
 from blora_core.errors import InputError
-from blora_core.jobs.tasks import Output
 from blora_core.store.files import write_atomically
+from blora_core.store.output import Output
 from blora_core.studio import Studio
 from blora_core.values.value import Stored, Text
 
@@ -21,6 +21,7 @@ class Workspace(Stored):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     slots: dict[Role, str] = {}  # Card ids.
+    dropped: tuple[str, ...] = ()  # Those of them that came into the library by way of a slot.
     form: dict[str, Any] = {}  # The Create tab's controls, as last touched.
     outputs: Annotated[tuple[Output, ...], Field(alias="shots")] = ()  # The latest request.
     viewing: Text = ""  # The key of the result in the result pane, if one was picked.

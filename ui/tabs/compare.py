@@ -6,9 +6,9 @@ from typing import Any
 
 import gradio as gr
 
+from blora_core.store.study import Study
 from blora_core.studies.blind import blind_study
 from blora_core.studies.grid import LABELS, STRENGTHS, Grid
-from blora_core.studies.study import Study
 from blora_core.values.prompts import PRESETS
 from blora_core.values.recipe import KEEP_COLOURS
 from blora_core.values.settings import Profile

@@ -1,17 +1,20 @@
 """The Create tab: two slots, a slider and a button."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 import gradio as gr
 
 from blora_core.errors import InputError
 from blora_core.installation import bundled
-from blora_core.jobs.tasks import Learn, Output, duration
+from blora_core.jobs.progress import duration
 from blora_core.store.card import Card
+from blora_core.store.output import Output
 from blora_core.values.recipe import Recipe
 
 from ..parts.form import Form, Values, recipe_of, values_of
+from ..parts.learning import fill_slots
 from ..parts.result_pane import ResultPane
 from ..parts.slot import Slot
 from ..runtime.event import PageEvent
@@ -30,8 +33,6 @@ class Create:
     def __init__(self, wiring: Wiring) -> None:
         self.form = Form(wiring.site.spec.profile)
         self.slots: dict[Role, Slot] = {}
-        # Filled once the tab is laid out. Listeners are attached later still, and see it whole.
-        self.controls: list[Any] = []
         with wiring.page("Create"), gr.Row(elem_id="create"):
             with gr.Column(scale=5, min_width=320):
                 self._build_slots(wiring)
@@ -44,10 +45,13 @@ class Create:
                     label="Drop a result's PNG here to restore its settings", elem_id="restore", height=40
                 )
             wiring.paints(self._paint, self.sent, self.button)
-        self.controls += [*self.form.controls.values(), *(c for slot in self.slots.values() for c in slot.controls)]
         touched = [control.change for control in self.form.controls.values()]
         wiring.on(touched, self._note, list(self.form.controls.values()), mode="always_last")
-        wiring.on([self.dropped.upload], self._restore_upload, [self.dropped], [self.dropped, *self.controls])
+        wiring.on([self.dropped.upload], self._restore_upload, [self.dropped], lambda: [self.dropped, *self.controls()])
+
+    def controls(self) -> list[Any]:
+        """All that restoring a recipe sets."""
+        return [*self.form.controls.values(), *(crop for slot in self.slots.values() for crop in slot.controls)]
 
     def _build_slots(self, wiring: Wiring) -> None:
         with gr.Row(elem_id="slots"):
@@ -88,9 +92,9 @@ class Create:
 
     def restore(self, event: PageEvent, recipe: Recipe) -> None:
         """Fill the slots and the controls so that Create draws this recipe."""
-        parts = dict(zip(self.slots, (recipe.content, *recipe.styles), strict=False))
-        cards = {role: event.studio.library.find_card(part.adapter) for role, part in parts.items() if part}
-        event.remember(slots={role: card.id for role, card in cards.items() if card})
+        recipe = event.studio.recipes.relinked(recipe)
+        ids = [part.adapter if part else "" for part in (recipe.content, *recipe.styles[:2])]
+        fill_slots(event, dict(zip_longest(self.slots, map(event.studio.library.find_card, ids))))
         event.remember_in("form", values_of(recipe, event.studio))
         self.show(event)
         event.tab, event.notice = "create", "The settings are restored."
@@ -103,10 +107,11 @@ class Create:
         values, recipe, problem, label = self.form.read(event), None, "", "Create"
         try:
             recipe = self._recipe(event, values)
-            tasks = event.studio.plan_results([Output.result(recipe)])
-            if any(isinstance(task, Learn) for task in tasks):
+            tasks = event.studio.plan.results([Output.result(recipe)])
+            seconds = (event.studio.plan.seconds(tasks) or 0) * values["count"]
+            if any(task.preparatory for task in tasks):
                 label = "Create once learned"
-            elif (seconds := (event.studio.estimate(tasks) or 0) * values["count"]) >= 2:
+            elif seconds >= 2:
                 label = f"Create (about {duration(seconds)})"
         except InputError as error:
             problem = str(error)
@@ -133,7 +138,7 @@ class Create:
         self.result_pane.draw(event, self._recipe(event, event.workspace.form), int(event.workspace.form["count"]))
 
     def _stop(self, event: PageEvent) -> None:
-        event.studio.stop([output.key for output in event.workspace.outputs])
+        event.studio.stop(event.workspace.outputs)
 
     def _redraw(self, event: PageEvent) -> None:
         """After the slider has moved: the picture in the result pane again, if it is of what the slots hold."""

@@ -6,8 +6,8 @@ import gradio as gr
 
 from blora_core.errors import InputError
 from blora_core.store.card import Card
+from blora_core.store.study import Study
 from blora_core.studies import lab
-from blora_core.studies.study import Study
 from blora_core.values.blocks import Block
 
 from ..parts.picker import Picker

@@ -1,13 +1,16 @@
 """The Library tab: every learned picture and imported adapter, as cards."""
 
+from collections import Counter
 from functools import partial
 
 import gradio as gr
 
 from blora_core.store.card import Card
 from blora_core.store.intake import clean_name
+from blora_core.store.study import References
 from blora_core.values.adapter import Adapter, read_adapter
 
+from ..parts.learning import cancel_learning, retry_learning
 from ..runtime.event import PageEvent, matching, paged
 from ..runtime.wiring import Action, Wiring
 from ..runtime.workspace import Role
@@ -25,8 +28,8 @@ class LibraryTab:
             "rename": lambda event: self._save(event, _card(event).but(name=clean_name(event.answer))),
             "delete": lambda event: event.studio.delete(_card(event)),
             "again": self._again,
-            "stop": lambda event: event.studio.stop([_card(event).key]),
-            "retry": lambda event: event.studio.learn(_card(event)),
+            "stop": lambda event: cancel_learning(event, _card(event)),
+            "retry": lambda event: retry_learning(event, _card(event)),
             "page": lambda event: event.remember(library_page=event.number),
         }
         with wiring.page("Library"):
@@ -50,18 +53,23 @@ class LibraryTab:
 
     def _paint(self, event: PageEvent) -> None:
         studio, search = event.studio, event.values[self.search] or ""
-        cards, paging = paged(matching(event.cards, search), event.workspace.library_page, PAGE)
-        samples = {card.id: studio.samples(card) for card in cards}
+        found = [card for card in matching(event.cards, search) if not card.lab]
+        cards, paging = paged(found, event.workspace.library_page, PAGE)
+        samples = {card.id: studio.recipes.samples(card) for card in cards}
         states = event.states(
             [*(card.key for card in cards), *(s.key for outputs in samples.values() for s in outputs.values())]
         )
         # An import, or an adapter from the command line, gets its samples when it is first looked at.
-        if unasked := [
-            card for card in cards if any(states[output.key].kind == "stopped" for output in samples[card.id].values())
-        ]:
-            studio.draw_samples(unasked)
+        for card in cards:
+            unasked = any(states[sample.key].kind == "stopped" for sample in samples[card.id].values())
+            if unasked and states[card.key].kind == "ready":
+                studio.draw_samples(card)
+                event.busy = True
+        making, studies = studio.jobs.making(studio.owner), References(studio.library)
+        waiting = Counter(need for key, needs in making.items() if key.startswith("results/") for need in needs)
+        questions = {card.id: _delete_question(card, waiting[card.key], studies.count(card.key)) for card in cards}
         event.updates[self.view] = event.render(
-            "cards", cards=cards, samples=samples, states=states, paging=paging, search=search
+            "cards", cards=cards, samples=samples, states=states, questions=questions, paging=paging, search=search
         )
 
     def _use(self, role: Role, event: PageEvent) -> None:
@@ -78,7 +86,7 @@ class LibraryTab:
     def _import_file(self, event: PageEvent) -> None:
         with event.uploads(self.file) as paths:
             for path in paths:
-                self._import(event, read_adapter(path), path.stem)
+                self._import(event, read_adapter(path, verify=True), path.stem)
 
     def _import_from_hub(self, event: PageEvent) -> None:
         reference = event.values[self.hub_id] or ""
@@ -92,3 +100,16 @@ class LibraryTab:
 
 def _card(event: PageEvent) -> Card:
     return event.studio.library.card(event.clicked)
+
+
+def _delete_question(card: Card, results: int, studies: int) -> str:
+    sentences = [f"Delete {card.name}?"]
+    if results:
+        sentences.append(
+            f"{'A result that is' if results == 1 else f'{results} results that are'} waiting for it will stop."
+        )
+    if studies:
+        sentences.append(
+            f"{'A comparison' if studies == 1 else f'{studies} comparisons'} can then draw no more with it."
+        )
+    return " ".join([*sentences, "Finished pictures stay."])

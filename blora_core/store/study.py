@@ -1,4 +1,4 @@
-"""A labelled table of recipes, and its life in a library."""
+"""A labelled table of recipes, as a library keeps it."""
 
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -8,12 +8,11 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from ..errors import InputError
-from ..jobs.tasks import Lane, Learn, Output, Task, duration
-from ..store.card import Card, adapter_key
-from ..store.library import Library
-from ..studio import Studio
 from ..values.recipe import Recipe
 from ..values.value import Stored, Text, Value, digest
+from .card import Card, adapter_key
+from .library import Library
+from .output import Output
 
 MAX_CELLS = 400
 
@@ -54,45 +53,19 @@ class Study(Stored):
     def outputs(self) -> list[Output]:
         return [output for row in self.table for output in row if output]
 
-    def plan(self, studio: Studio) -> list[Task]:
-        return studio.plan(self.outputs, Lane.CELLS, score=self.scored, cards=self.cards)
 
-    def forecast(self, studio: Studio) -> str:
-        """What starting would take, in a sentence."""
-        tasks, count = self.plan(studio), len(self.outputs)
-        work = "1 cell" if count == 1 else f"{count} cells"
-        if learning := sum(isinstance(task, Learn) for task in tasks):
-            work += f", {learning} to learn first"
-        if (seconds := studio.estimate(tasks)) is None:
-            return f"{work}: the time is known once a first picture has been made."
-        return f"{work}: about {duration(seconds)}." if seconds else f"{work}: drawn already."
+class References:
+    """The adapters and cells that a library's studies use."""
 
-    def start(self, studio: Studio) -> None:
-        """Queue what is missing. Finished cells are kept, so this also continues a study that was stopped."""
-        studio.submit(self.plan(studio))
-        for card in self.cards:
-            if not studio.library.find_card(card.id):
-                studio.library.save_card(card)
-        studio.library.save(self.key, self)
+    def __init__(self, library: Library) -> None:
+        self._of_each = [_references(f"{library.root}/{key}", key) for key in library.keys("studies")]
 
-    def stop(self, studio: Studio) -> None:
-        """Stop its cells and their learning, but no learning that the Create tab asked for."""
-        adapters = [adapter_key(part.adapter) for output in self.outputs for part in output.recipe.ingredients]
-        scores = [output.score_key(studio.config.scorer) for output in self.outputs]
-        targets = {*adapters, *scores, *(output.key for output in self.outputs)}
-        studio.jobs.cancel(studio.owner, targets, lanes=[Lane.STUDY, Lane.CELLS, Lane.SCORE])
+    def __contains__(self, key: str) -> bool:
+        return self.count(key) > 0
 
-    def delete(self, studio: Studio) -> None:
-        """Remove the study with whatever only it uses."""
-        library = studio.library
-        self.stop(studio)
-        library.remove([self.key, picks_key(self)])
-        others = recent_studies(library)
-        library.remove(
-            {output.key for output in self.outputs} - {output.key for other in others for output in other.outputs}
-        )
-        own = {card.id for card in self.cards} - {card.id for other in others for card in other.cards}
-        library.remove_cards(card for card in map(library.find_card, own) if card and card.lab)
+    def count(self, key: str) -> int:
+        """How many studies use this file."""
+        return sum(key in references for references in self._of_each)
 
 
 def picks_key(study: Study) -> str:
@@ -122,3 +95,13 @@ def check_cell_count(count: int) -> None:
 @lru_cache(maxsize=32)  # Its name is its hash, so what a path holds never changes.
 def _read_study(path: Path, key: str) -> Study:
     return Study.parse(path.read_bytes()).model_copy(update={"opened_as": key})
+
+
+@lru_cache(maxsize=10_000)
+def _references(path: str, key: str) -> frozenset[str]:
+    try:
+        study = _read_study(Path(path), key)
+    except (InputError, FileNotFoundError):
+        return frozenset()
+    adapters = {adapter_key(part.adapter) for output in study.outputs for part in output.recipe.ingredients}
+    return frozenset({*adapters, *(card.key for card in study.cards), *(output.key for output in study.outputs)})

@@ -1,0 +1,59 @@
+"""How far work is, and how long it takes."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from ..errors import InputError
+from ..store.config import Config
+from ..store.files import write_atomically
+from ..values.model_spec import ModelSpec
+from ..values.value import Stored, Value
+
+
+class Progress(Value):
+    done: int
+    total: int
+    seconds_left: float | None = None
+    preview: str = ""  # A JPEG, in base 64.
+    pausable: bool = True  # False while the UNet holds this task's mix.
+
+
+class State(Value):
+    """How far a file is from being there."""
+
+    kind: Literal["ready", "running", "queued", "waiting", "stopped", "failed"]
+    progress: Progress | None = None
+    ahead: int = 0  # Jobs before it in its queue.
+    problem: str = ""
+
+    @property
+    def active(self) -> bool:
+        return self.kind in ("running", "queued", "waiting")
+
+
+class Pace(Stored):
+    """Seconds, as last measured with a model here. Estimates come from nothing else."""
+
+    learning: float | None = None  # A step.
+    drawing: float | None = None  # A step.
+    finishing: float | None = None  # A megapixel.
+
+    @classmethod
+    def read(cls, config: Config, spec: ModelSpec) -> Self:
+        try:
+            return cls.parse(_pace_path(config, spec).read_bytes())
+        except (OSError, InputError):
+            return cls()
+
+    def write(self, config: Config, spec: ModelSpec) -> None:
+        write_atomically(_pace_path(config, spec), self.model_dump_json().encode())
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def _pace_path(config: Config, spec: ModelSpec) -> Path:
+    return config.state / f"pace-{spec.model.id}.json"

@@ -1,0 +1,47 @@
+"""The rule for what is kept: a file stays while anything that is kept refers to it.
+
+The roots are listed cards, results and studies. Whoever removes one passes on what it referred to.
+"""
+
+from collections.abc import Collection, Iterable
+
+from .card import Card, checkpoint_key
+from .output import Output
+from .recipes import Recipes
+from .study import References
+
+
+def collect(recipes: Recipes, scorer: str, cards: Iterable[Card] = (), outputs: Collection[Output] = ()) -> None:
+    """Remove whatever of these cards and outputs, and of their own files, nothing refers to any more."""
+    library = recipes.library
+    studies = References(library)
+
+    pictures = set[str]()
+    for card in cards:
+        stored = library.find_card(card.id) if library.has(card.entry_key) else None
+        if not stored or (stored.lab and card.key not in studies):
+            library.remove([card.key, checkpoint_key(card.id), card.entry_key])
+            pictures |= {*card.files, *(stored.files if stored else ())}
+
+    for output in outputs:
+        cell = Output.cell(output.recipe).key
+        if cell not in studies:
+            if not _is_sample(recipes, output):
+                library.remove([cell])
+            if library.has(score := output.score_key(scorer)) and not _has_result(recipes, output):
+                library.remove([score])
+
+    if pictures:
+        library.remove(pictures - {key for card in library.cards() for key in card.files})
+
+
+def _is_sample(recipes: Recipes, output: Output) -> bool:
+    parts = output.recipe.ingredients
+    card = recipes.library.find_card(parts[0].adapter) if len(parts) == 1 else None
+    samples = recipes.samples(card).values() if card and not card.lab else ()
+    return any(sample.recipe.id == output.recipe.id for sample in samples)
+
+
+def _has_result(recipes: Recipes, output: Output) -> bool:
+    ending = f"-{output.recipe.id}.png"
+    return any(key.endswith(ending) for key in recipes.library.history())
