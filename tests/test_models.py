@@ -179,7 +179,7 @@ def test_without_the_scoring_model_pictures_come_and_the_page_says_why(hub, quic
         visitor.click("stage", "more")
 
         wait_for(lambda: "scoring model someone/missing could not be downloaded" in visitor.act("tick"))
-        assert len(server.studio().library.history()) == 5
+        assert wait_for(lambda: len(server.studio().library.history()) == 5)
 
 
 @pytest.mark.parametrize(
