@@ -60,16 +60,17 @@ def huge_library(server: Server) -> None:
 def waiting_callers(server: Server) -> None:
     for worker in server.children():
         worker.suspend()
-    client, asked = Client(server.url, verbose=False, max_workers=120), 0
+    clients: list[Client] = []
     for count in (10, 100):
-        for seed in range(asked, count):
-            client.submit(content=handle_file(EXAMPLES[0]), seed=seed, api_name="/stylize")
-        asked = count
-        wait_for(partial(lambda count: len(server.jobs.requests()) >= count, count))
+        while len(clients) < count:
+            clients.append(Client(server.url, verbose=False))
+            clients[-1].submit(content=handle_file(EXAMPLES[0]), seed=len(clients), api_name="/stylize")
+        wait_for(partial(lambda count: len(server.jobs.requests()) >= count, count), 30)
         time.sleep(5)
         print(f"{share_of_a_core([psutil.Process(server.process.pid)]):7.1%}    of a core: {count} waiting API callers")
     server.studio().withdraw(*(name for _, name in server.jobs.requests()))
-    client.close()
+    for client in clients:
+        client.close()
 
 
 def huge_uploads(server: Server, folder: Path) -> None:

@@ -21,6 +21,7 @@ from blora_core.values.recipe import SETTINGS
 from .parts.form import control_for
 from .runtime.event import Site
 
+MOST_CALLERS = 208
 _MORE = {name: setting for name, setting in SETTINGS.items() if name != "seed"}
 
 
@@ -58,7 +59,7 @@ def build_api(site: Site) -> None:
         """The caller's finished adapters, newest first."""
         with _explained():
             own = studio_of(request, token).library
-        cards = [card for card in own.cards() if own.has(card.key) and not card.lab]
+        cards = [card for card in own.listed_cards() if own.has(card.key)]
         return [
             {
                 "id": c.id,
@@ -76,7 +77,12 @@ def build_api(site: Site) -> None:
         inputs += [gr.Number(1.0, label="alpha"), gr.Number(0, label="seed", precision=0), token]
         inputs += [control_for(setting, None, name) for name, setting in _MORE.items()]
         call.click(
-            stylize, inputs, gr.File(label="result"), postprocess=False, api_name="stylize", concurrency_limit=200
+            stylize,
+            inputs,
+            gr.File(label="result"),
+            postprocess=False,
+            api_name="stylize",
+            concurrency_limit=MOST_CALLERS - 8,
         )
         call.click(library, token, gr.JSON(label="adapters"), api_name="library", concurrency_limit=8)
 

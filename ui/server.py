@@ -21,7 +21,7 @@ from blora_core.store.config import Config
 from blora_core.store.sharing import MB, Sharing, is_loopback
 from blora_core.values.model_spec import ModelSpec
 
-from .api import build_api
+from .api import MOST_CALLERS, build_api
 from .runtime.event import Site
 from .runtime.links import Links
 from .runtime.theme import THEME
@@ -59,8 +59,8 @@ def running(
     private = sharing.mode == "local" and is_loopback(host)
     guard = Middleware(TrustedHostMiddleware, allowed_hosts=[host, f"[{host}]", "localhost", "127.0.0.1"])
     page = build_page(site)
-    # Only the API uses Gradio's queue, whose loops would otherwise wake 120 times a second.
-    page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.15, 1
+    # Only the API uses Gradio's queue, whose loops would otherwise wake a thousand times a second.
+    page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.05, 1
     try:
         page.launch(
             server_name=host,
@@ -73,6 +73,7 @@ def running(
             head=f"<script>{(bundled('assets') / 'studio.js').read_text(encoding='utf-8')}</script>",
             footer_links=["api"],
             inbrowser=browser,
+            max_threads=MOST_CALLERS,  # It also caps the queue's open calls, however idle they are.
             state_session_capacity=100,
             prevent_thread_lock=True,
             quiet=True,

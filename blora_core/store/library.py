@@ -6,7 +6,8 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -30,11 +31,18 @@ _Stored = TypeVar("_Stored", bound=Stored)
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
 class Library:
-    def __init__(self, config: Config, owner: str = LOCAL) -> None:
-        self.owner, self.home = owner, config.home
-        self.root = config.home / "libraries" / owner
-        self.scratch = config.state / "libraries" / owner
+    config: Config
+    owner: str = LOCAL
+
+    @cached_property
+    def root(self) -> Path:
+        return self.config.home / "libraries" / self.owner
+
+    @cached_property
+    def scratch(self) -> Path:
+        return self.config.state / "libraries" / self.owner
 
     def path(self, key: str) -> Path:
         if not _KEY.fullmatch(key):
@@ -90,7 +98,15 @@ class Library:
 
     def cards(self) -> Sequence[Card]:
         """Newest first, including those that are still to be learned."""
-        return listed((self.root / "cards", self.root / "adapters"), self._read_cards)
+        return listed("all", self._card_folders, self._read_cards)
+
+    def listed_cards(self) -> Sequence[Card]:
+        """Without the Lab's."""
+        return listed("listed", self._card_folders, lambda: [card for card in self.cards() if not card.lab])
+
+    @property
+    def _card_folders(self) -> tuple[Path, Path]:
+        return self.root / "cards", self.root / "adapters"
 
     def _read_cards(self) -> list[Card]:
         ids = {key.partition("/")[2].partition(".")[0] for key in self.keys("cards") + self.keys("adapters")}
@@ -102,7 +118,7 @@ class Library:
 
     def history(self) -> Sequence[str]:
         """The keys of all results, newest first."""
-        return listed((self.root / "results",), lambda: sorted(self.keys("results"), reverse=True))
+        return listed("all", (self.root / "results",), lambda: sorted(self.keys("results"), reverse=True))
 
     def recipe(self, key: str) -> Recipe:
         return Recipe.from_png(self.path(key))

@@ -11,10 +11,10 @@ CLOCK_TICK = 50_000_000  # Nanoseconds within which two changes may get the same
 _Item = TypeVar("_Item")
 
 
-def listed(folders: tuple[Path, ...], read: Callable[[], Sequence[_Item]]) -> Sequence[_Item]:
+def listed(name: str, folders: tuple[Path, ...], read: Callable[[], Sequence[_Item]]) -> Sequence[_Item]:
     """What `read` gives. Every file is written by a rename, which changes the time of its folder."""
     times = tuple(folder.stat().st_mtime_ns if folder.exists() else 0 for folder in folders)
-    memory = _memory(folders)
+    memory = _memory(name, folders)
     items: Sequence[_Item] | None = memory.get(times)
     if items is None:
         settled = time.time_ns() - max(times) > CLOCK_TICK
@@ -26,5 +26,5 @@ def listed(folders: tuple[Path, ...], read: Callable[[], Sequence[_Item]]) -> Se
 
 
 @lru_cache(maxsize=64)
-def _memory(_folders: tuple[Path, ...]) -> dict[tuple[int, ...], Any]:
+def _memory(_name: str, _folders: tuple[Path, ...]) -> dict[tuple[int, ...], Any]:
     return {}

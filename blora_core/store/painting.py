@@ -22,10 +22,11 @@ def finished(library: Library, recipe: Recipe, drawing: Drawing) -> Image.Image:
     size, pictures = recipe.finish.size, recipe.finish.pictures
     content, styles = None, []
     if recipe.content and (views := pictures.get(recipe.content.adapter)):
-        content = Source(library.view(views[0], min(size)), recipe.content.weight)
+        content = Source(_view(library, views[0], min(size)), recipe.content.weight)
+    style_side = min(max(min(size), 512), CANVAS_SIDES[1])  # A moodboard's pictures are all held at once.
     for style in recipe.styles:
         views = pictures.get(style.adapter, ()) if style.weight else ()
-        styles += [Source(_style_picture(library, view, size), style.weight / len(views)) for view in views]
+        styles += [Source(_view(library, view, style_side), style.weight / len(views)) for view in views]
     return finish(
         drawing, content, styles, size, brush=recipe.finish.brush, keep_colours=recipe.keep_colours, seed=recipe.seed
     )
@@ -46,6 +47,9 @@ def _sketch(content_path: Path, style_path: Path) -> bytes:
     return encoded(sketch(content, read_picture(style_path), finish_size(content.size, SKETCH_SIDE)), "JPEG")
 
 
-def _style_picture(library: Library, view: View, size: tuple[int, int]) -> Image.Image:
-    """No larger than the marks can use, since a moodboard's are all held at once."""
-    return library.view(view, min(max(min(size), 512), CANVAS_SIDES[1]))
+def _view(library: Library, view: View, side: int) -> Image.Image:
+    """Small ones are remembered, since a large upload can take longer to decode than to paint."""
+    return _small_view(library, view, side) if side <= LARGE else library.view(view, side)
+
+
+_small_view = lru_cache(maxsize=4)(Library.view)

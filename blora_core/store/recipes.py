@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from ..errors import InputError
@@ -62,6 +62,10 @@ class Recipes:
 
     def samples(self, card: Card) -> dict[str, Output]:
         """What a card shows of its adapter, by label."""
+        stored = self.library.find_card(card.id)
+        return _samples(self, stored) if stored else {}
+
+    def _samples(self, card: Card) -> dict[str, Output]:
         with suppress(InputError):  # A card that cannot be drawn must not break the page that lists it.
             card.check_fit(self.spec)
             recipes = {"Redrawn": self.reconstruction(card)}
@@ -115,3 +119,6 @@ class Recipes:
                     if part.adapter in (imported_id(adapter), card.origin.known and card.origin.id):
                         return card.id
         return part.adapter
+
+
+_samples = lru_cache(maxsize=256)(Recipes._samples)  # The Library tab asks for a dozen cards' at every tick.

@@ -43,8 +43,8 @@ class Limits(Value):
         """So many more bytes must fit."""
         self.check(disk_mb=(folder_size(library.root) + adding) / MB)
         recently = int(time.monotonic() // RECOUNT_SECONDS)
-        self.check(server_disk_mb=(_libraries_size(library.home, recently) + adding) / MB)
-        if shutil.disk_usage(library.home).free - adding < SPARE_BYTES:
+        self.check(server_disk_mb=(_libraries_size(library.config.home, recently) + adding) / MB)
+        if shutil.disk_usage(library.config.home).free - adding < SPARE_BYTES:
             raise InputError("This server's disk is nearly full. Delete something, or try again later.")
 
     def check(self, **amounts: float) -> None:

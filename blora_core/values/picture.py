@@ -26,6 +26,8 @@ Size = tuple[int, int]
 _large_decoder, _decoders = threading.BoundedSemaphore(1), threading.BoundedSemaphore(2)
 
 pi_heif.register_heif_opener()
+# The allocator gives blocks this large straight back. Smaller ones it keeps for each thread that has ever decoded.
+Image.core.set_block_size(64 * 2**20)  # type: ignore[attr-defined]
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `read_picture` refuses instead.
 

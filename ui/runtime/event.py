@@ -93,12 +93,12 @@ class PageEvent:
 
     @cached_property
     def cards(self) -> Sequence[Card]:
-        """The library's cards, newest first. For painting only: an action may change them."""
-        return self.studio.library.cards()
+        """The library's listed cards, newest first. For painting only: an action may change them."""
+        return self.studio.library.listed_cards()
 
     def usable_cards(self) -> Iterator[Card]:
-        """Those that are listed and fit the model. It is lazy, since most views show only the first few."""
-        return (card for card in self.cards if not card.lab and card.fits(self.site.spec))
+        """Those that fit the model. It is lazy, since most views show only the first few."""
+        return (card for card in self.cards if card.fits(self.site.spec))
 
     def remember(self, **changes: object) -> None:
         self.workspace = edit_workspace(self.studio, lambda workspace: workspace.but(**changes))

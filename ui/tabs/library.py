@@ -53,7 +53,7 @@ class LibraryTab:
 
     def _paint(self, event: PageEvent) -> None:
         studio, search = event.studio, event.values[self.search] or ""
-        found = [card for card in matching(event.cards, search) if not card.lab]
+        found = list(matching(event.cards, search)) if search else event.cards
         cards, paging = paged(found, event.workspace.library_page, PAGE)
         samples = {card.id: studio.recipes.samples(card) for card in cards}
         states = event.states(
