@@ -1,11 +1,12 @@
 """Finds the style's nearest patch for each of a picture's.
 
-Every product here is of whole numbers that float32 holds exactly. So no rounding depends on how many threads the
-matrix library uses, which would change some choices, and with them the picture.
+Every product here is of whole numbers that float32 holds exactly. So no rounding depends on how the matrix library
+divides its work, which would change some choices, and with them the picture.
 """
 
 import numpy as np
 from numpy.random import Generator
+from threadpoolctl import ThreadpoolController
 
 from .filters import Pixels
 
@@ -28,6 +29,7 @@ def _cosines() -> Pixels:
 
 
 _COSINES = _cosines()
+_THREADS = ThreadpoolController()
 
 
 def nearest(patches: Pixels, candidates: Pixels, spread: float, groups: int, random: Generator) -> Pixels:
@@ -36,7 +38,12 @@ def nearest(patches: Pixels, candidates: Pixels, spread: float, groups: int, ran
     `spread`, from 0 to 1, is how far candidates that nothing would choose are helped. Without it flat ones take over.
     Each patch chooses from a random one of so many `groups`. That is faster, and an even area does not repeat a mark.
     """
-    queries, keys = _described(patches), _described(candidates)
+    # On so small products, the matrix library's threads gain nothing, and spin against another worker's.
+    with _THREADS.limit(limits=1, user_api="blas"):
+        return _nearest(_described(patches), _described(candidates), spread, groups, random)
+
+
+def _nearest(queries: Pixels, keys: Pixels, spread: float, groups: int, random: Generator) -> Pixels:
     lengths = (keys * keys).sum(1)
     distances = lengths - 2 * queries[random.integers(len(queries), size=512)] @ keys.T
     handicaps = (distances - distances.min(1, keepdims=True)).min(0)
