@@ -4,6 +4,7 @@ import ipaddress
 import os
 import shutil
 import time
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
@@ -92,7 +93,8 @@ class Sharing(Value):
 
     def note_visit(self, library: Library) -> None:
         if self.anonymous and _idle_seconds(library) > 60:
-            library.write(_SEEN, b"")
+            with suppress(OSError):  # A full disk must not keep people from looking and deleting.
+                library.write(_SEEN, b"")
 
     def expire(self, config: Config) -> None:
         """Delete the libraries of anonymous visitors who have stayed away. No other library is looked at."""

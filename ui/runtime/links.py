@@ -69,7 +69,7 @@ class Links:
                 owner, key, shape, hour, cookies = claim.split("~")
                 if time.time() < int(hour) * _HOUR and (cookies == "0" or owner == await self._asker(request)):
                     return await run_in_threadpool(_SHAPES[shape], Library(self.config, owner), key.replace("+", "/"))
-        except (InputError, FileNotFoundError):
+        except (InputError, OSError):
             pass
         return PlainTextResponse("This link has expired, is not yours, or leads to nothing.", 404)
 
