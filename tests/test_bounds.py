@@ -12,6 +12,7 @@ from PIL import Image, ImageFile
 from blora_core import InputError, read_picture
 from blora_core.store import listing, sharing
 from blora_core.store.sharing import Limits
+from blora_core.values.picture import picture_size
 
 from .support import BOAT, CAT, NIGHT, learn
 
@@ -44,6 +45,23 @@ def test_a_huge_jpeg_is_decoded_at_an_eighth_and_keeps_its_aspect(studio, tmp_pa
 
     assert [size for size, _ in decodings] == [(1575, 1180)] * 2
     assert studio.recipes.new(card.as_content()).result_size == (1183, 886)
+
+
+def test_a_png_is_decoded_once_when_it_is_added(studio, tmp_path, decodings):
+    Image.new("RGB", (300, 200)).save(tmp_path / "a.png")
+
+    studio.intake.files([tmp_path / "a.png"])
+
+    assert [size for size, _ in decodings] == [(300, 200)]
+
+
+def test_large_pngs_are_also_measured_one_at_a_time(tmp_path, decodings):
+    Image.new("1", (6000, 5000)).save(tmp_path / "large.png")
+
+    with ThreadPoolExecutor(4) as threads:
+        sizes = set(threads.map(picture_size, [tmp_path / "large.png"] * 4))
+
+    assert (sizes, [at_once for _, at_once in decodings]) == ({(6000, 5000)}, [1] * 4)
 
 
 def test_large_pictures_are_decoded_one_at_a_time_across_the_process(tmp_path, decodings):

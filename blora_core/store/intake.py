@@ -12,7 +12,7 @@ from PIL import Image
 from ..errors import InputError
 from ..values.adapter import TRIGGER_PLACE, Adapter, Origin, imported_id, read_adapter
 from ..values.model_spec import ModelSpec
-from ..values.picture import Crop, framed, noted_png, picture_size, read_picture, training_size
+from ..values.picture import Crop, framed, noted_png, picture_size, pixel_count, read_picture, training_size
 from ..values.settings import MAX_PICTURES, Training
 from ..values.value import Stored, digest
 from .card import Card
@@ -116,10 +116,11 @@ class Intake:
 
     def _frame(self, path: Path, crop: Crop) -> tuple[str, Image.Image]:
         """The pixels to learn, and their id."""
-        profile, own_size = self.spec.profile, picture_size(path)
+        profile = self.spec.profile
         # Only a huge one is reduced first, since that gives other pixels than the same picture in another format does.
-        huge = math.prod(own_size) > HUGE_PIXELS
+        huge = pixel_count(path) > HUGE_PIXELS
         picture = read_picture(path, math.ceil(2 * profile.side * crop.zoom) if huge else None)
+        own_size = picture_size(path) if huge else picture.size
         size = training_size((1, 1) if profile.square_only else own_size, profile.side)
         frame = framed(picture, size, crop, squeeze=profile.finish)  # A finish gives the frame its aspect back.
         aspect = own_size[0] / own_size[1]

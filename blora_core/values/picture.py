@@ -5,7 +5,7 @@ import math
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
@@ -40,7 +40,7 @@ def read_picture(path: str | PathLike[str], least_side: int | None = None) -> Im
     with _opened(path) as picture:
         if least_side:
             picture.draft(None, (least_side, least_side))
-        with _large_decoder if picture.width * picture.height > LARGE_PIXELS else _decoders:
+        with _turn_to_decode(picture):
             picture.load()
             ImageOps.exif_transpose(picture, in_place=True)
             flat = _flattened(picture)
@@ -49,12 +49,22 @@ def read_picture(path: str | PathLike[str], least_side: int | None = None) -> Im
             return flat.reduce(factor) if factor > 1 else flat
 
 
-def picture_size(path: Path) -> Size:
-    """The size that `read_picture` gives, from the file's header."""
+def pixel_count(path: Path) -> int:
+    """From the file's header."""
     with _opened(path) as picture:
+        return picture.width * picture.height
+
+
+def picture_size(path: Path) -> Size:
+    """The size that `read_picture` gives. Only a PNG is decoded for it, since its EXIF can follow its pixels."""
+    with _opened(path) as picture, _turn_to_decode(picture) if picture.format == "PNG" else nullcontext():
         # Pillow gives a TIFF's size as upright already.
         on_its_side = picture.format != "TIFF" and picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         return (picture.height, picture.width) if on_its_side else picture.size
+
+
+def _turn_to_decode(picture: Image.Image) -> threading.BoundedSemaphore:
+    return _large_decoder if picture.width * picture.height > LARGE_PIXELS else _decoders
 
 
 @contextmanager
