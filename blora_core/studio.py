@@ -4,6 +4,7 @@ Starting something makes a named request. Stop takes a request away, and Delete 
 decided in `jobs/ownership.py`, and what goes in `store/garbage.py`.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -52,7 +53,7 @@ class Studio:
 
     @cached_property
     def plan(self) -> Planner:
-        return Planner(self.config, self.recipes, self.limits)
+        return Planner(self.recipes, self.limits)
 
     # Starting
 
@@ -141,6 +142,11 @@ class Studio:
             raise InputError(max(ended) or "The job was stopped.")
         return states
 
+    def awaited(self) -> Counter[str]:
+        """How many unfinished results need each file."""
+        making = self.jobs.making(self.owner)
+        return Counter(need for key, needs in making.items() if key.startswith("results/") for need in needs)
+
     def scores(self, output: Output) -> Scores | None:
         return self.library.load(output.score_key(self.config.scorer), Scores)
 
@@ -165,7 +171,7 @@ class Studio:
         samples += [recipe.but(finish=None) for recipe in samples]  # As a library from before the finish has them.
         self.jobs.drop(self.owner, {card.key})
         self.library.remove([card.key, card.entry_key])
-        self._collect([card], [Output.cell(recipe) for recipe in samples])
+        collect(self.recipes, [card], [Output.cell(recipe) for recipe in samples])
 
     def delete_result(self, key: str) -> None:
         self.jobs.drop(self.owner, {key})
@@ -173,20 +179,16 @@ class Studio:
         with suppress(InputError):  # A damaged file can still be deleted.
             outputs.append(Output(recipe=self.library.recipe(key), key=key))
         self.library.remove([key])
-        self._collect(outputs=outputs)
+        collect(self.recipes, outputs=outputs)
 
     def delete_study(self, study: Study) -> None:
         self.withdraw(study.key)
-        making = self.jobs.making(self.owner)
-        needed = {need for key, needs in making.items() if key.startswith("results/") for need in needs}
-        for card in filter(None, (self.library.find_card(card.id) for card in study.cards)):
+        needed = self.awaited()
+        for card in self.library.find_cards(card.id for card in study.cards):
             if card.lab and card.key in needed:  # It has been put to use, so it joins the library.
                 self.library.save_card(card.but(lab=False))
         self._forget_study(study)
 
     def _forget_study(self, study: Study) -> None:
         self.library.remove([study.key, picks_key(study)])
-        self._collect(study.cards, study.outputs)
-
-    def _collect(self, cards: Iterable[Card] = (), outputs: Collection[Output] = ()) -> None:
-        collect(self.recipes, self.config.scorer, cards, outputs)
+        collect(self.recipes, study.cards, study.outputs)

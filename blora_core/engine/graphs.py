@@ -40,7 +40,7 @@ class Graphs:
         self._arena = torch.empty(0)
 
     def run(self, name: Hashable, plain: Pass, conditioning: Conditioning, *tensors: Tensor) -> tuple[Tensor, ...]:
-        """`plain(told, *tensors)`. The first call of each name and shape is recorded, and checked against it."""
+        """`plain(conditioning, *tensors)`. The first call of each name and shape is recorded and checked against it."""
         inputs = (*conditioning, *tensors)
         key = (name, *(value.shape for value in inputs))
         if key in self.recordings:

@@ -1,1 +1,1 @@
-"""Background work on DBOS: `queue` is what callers see, and `worker` is the process that owns a device."""
+"""Background work: `queue` is what callers see, and `worker` is the process that owns a device."""

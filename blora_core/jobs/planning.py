@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from ..errors import InputError
 from ..store.card import Card
-from ..store.config import Config
 from ..store.output import Output
 from ..store.recipes import Recipes
 from ..store.sharing import Limits
@@ -16,13 +15,12 @@ from .tasks import Draw, Learn, Score, Task
 
 @dataclass(frozen=True)
 class Planner:
-    config: Config
     recipes: Recipes
     limits: Limits | None
 
     def pictures(self, outputs: Sequence[Output], *, score: bool = False, cards: Iterable[Card] = ()) -> list[Task]:
         """All that is missing for these pictures, in order. `cards` may add some that are not in the library yet."""
-        library, scorer = self.recipes.library, self.config.scorer
+        library, scorer = self.recipes.library, self.recipes.library.config.scorer
         distinct = {output.key: output for output in outputs}.values()
         missing = [output for output in distinct if not library.has(output.key)]
         known, tasks = {card.id: card for card in cards}, list[Task]()
@@ -63,7 +61,7 @@ class Planner:
 
     def seconds(self, tasks: Sequence[Task]) -> float | None:
         """How long the tasks will take, or None before such work has been measured."""
-        pace = Pace.read(self.config, self.recipes.spec)
+        pace = Pace.read(self.recipes.library.config, self.recipes.spec)
         each = [task.seconds(pace) for task in tasks]
         return None if None in each else sum(filter(None, each))
 

@@ -98,8 +98,8 @@ class Runner:
     def score(self, library: Library, output: Output, scorer: str) -> Work:
         def likeness(part: Ingredient | None) -> float | None:
             card = library.find_card(part.adapter) if part else None
-            result = self._embedding(library.owner, output.key, scorer)
-            references = [self._embedding(library.owner, key, scorer) for key in (card.cover_keys if card else ())]
+            result = self._embedding(library, output.key, scorer)
+            references = [self._embedding(library, key, scorer) for key in (card.cover_keys if card else ())]
             return statistics.mean(float(result @ reference) for reference in references) if references else None
 
         yield Progress(done=0, total=1)
@@ -154,5 +154,5 @@ class Runner:
             raise InputError(f"{name} cannot be read; delete it or train it again. {error}") from None
         return place(self.model, adapter, name)
 
-    def _embed(self, owner: str, key: str, scorer: str) -> Tensor:
-        return self.scorer(scorer).embed(Library(self.config, owner).picture(key, THUMBNAIL))
+    def _embed(self, library: Library, key: str, scorer: str) -> Tensor:
+        return self.scorer(scorer).embed(library.picture(key, THUMBNAIL))

@@ -133,7 +133,7 @@ class Turns:
         """A job that was stopped may have written for a card or a study that is gone."""
         recipes = Recipes(self.runner.spec, Library(self.runner.config, job.owner))
         with suppress(OSError):
-            collect(recipes, self.runner.config.scorer, *job.task.makes)
+            collect(recipes, *job.task.makes)
 
 
 def _saved(save: Save | None) -> str:

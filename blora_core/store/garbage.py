@@ -11,9 +11,9 @@ from .recipes import Recipes
 from .study import References
 
 
-def collect(recipes: Recipes, scorer: str, cards: Iterable[Card] = (), outputs: Collection[Output] = ()) -> None:
+def collect(recipes: Recipes, cards: Iterable[Card] = (), outputs: Collection[Output] = ()) -> None:
     """Remove whatever of these cards and outputs, and of their own files, nothing refers to any more."""
-    library = recipes.library
+    library, scorer = recipes.library, recipes.library.config.scorer
     studies = References(library)
 
     pictures = set[str]()

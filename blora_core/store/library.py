@@ -96,6 +96,10 @@ class Library:
         except (OSError, InputError):
             return self._recovered_card(card_id)
 
+    def find_cards(self, ids: Iterable[str]) -> list[Card]:
+        """Those that are still there."""
+        return list(filter(None, map(self.find_card, ids)))
+
     def cards(self) -> Sequence[Card]:
         """Newest first, including those that are still to be learned."""
         return listed("all", self._card_folders, self._read_cards)
@@ -110,7 +114,7 @@ class Library:
 
     def _read_cards(self) -> list[Card]:
         ids = {key.partition("/")[2].partition(".")[0] for key in self.keys("cards") + self.keys("adapters")}
-        return sorted(filter(None, map(self.find_card, ids)), key=lambda card: -card.created)
+        return sorted(self.find_cards(ids), key=lambda card: -card.created)
 
     def save_card(self, card: Card) -> Card:
         self.save(entry_key(card.id), card)

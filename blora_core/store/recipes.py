@@ -44,7 +44,7 @@ class Recipes:
     def finished(self, recipe: Recipe, size: Size | None = None, side: int = FINISH_SIDE) -> Recipe:
         """The recipe with a finish from its cards' pictures. Without a size, it has the content's aspect."""
         self._check_finish()
-        cards = filter(None, (self.library.find_card(part.adapter) for part in recipe.ingredients))
+        cards = self.library.find_cards(part.adapter for part in recipe.ingredients)
         pictures = {card.id: card.views for card in cards if card.views}
         subject = pictures.get(recipe.content.adapter) if recipe.content else None
         size = size or finish_size(self.library.shape(subject[0]) if subject else recipe.size, side)

@@ -19,14 +19,14 @@ def fill_slots(event: PageEvent, cards: Mapping[Role, Card | None]) -> None:
     present = set(event.workspace.slots.values())
     dropped = {*before.dropped, *(card.id for card in studio.intake.added)}
     event.remember(dropped=sorted(dropped & present))
-    for card in filter(None, map(studio.library.find_card, set(before.slots.values()) - present)):
+    for card in studio.library.find_cards(set(before.slots.values()) - present):
         studio.withdraw(_slot_request(card.id))
         if card.id in dropped and not any(card.id in marked for marked in before.chosen.values()):
             studio.abandon(card)
 
 
 def cancel_learning(event: PageEvent, card: Card) -> None:
-    """Create's result would keep the learning going, so it stops too. Other people's plans for it stand."""
+    """Create's result would keep the learning going, so it stops too. Whatever else needs it keeps it going."""
     studio = event.studio
     studio.withdraw(card.key, _slot_request(card.id))
     if _result_uses(event, card):

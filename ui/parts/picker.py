@@ -29,7 +29,7 @@ class Picker:
     def chosen(self, event: PageEvent, role: Role) -> list[Card]:
         """The cards picked for a role. Until any is, that is the Create tab's."""
         ids = event.workspace.chosen.get(role, [event.workspace.slots.get(role, "")])
-        cards = list(filter(None, map(event.studio.library.find_card, ids)))
+        cards = event.studio.library.find_cards(ids)
         return cards if self.several else cards[-1:]
 
     def _paint(self, event: PageEvent) -> None:

@@ -60,10 +60,10 @@ class ResultPane:
     def _paint(self, event: PageEvent) -> None:
         studio, outputs, shown = event.studio, self._best_first(event), self.shown(event)
         history, paging = paged(studio.library.history(), event.workspace.history_page, HISTORY_PAGE)
-        in_slots = _cards(event, [event.workspace.slots.get("content", ""), event.workspace.slots.get("style", "")])
+        in_slots = studio.library.find_cards(event.workspace.slots.get(role, "") for role in ("content", "style"))
         if event.workspace.sketching and _sketch_key(event, in_slots):
             shown, outputs = None, ()
-        cards = _cards(event, [part.adapter for part in shown.recipe.ingredients]) if shown else in_slots
+        cards = studio.library.find_cards(part.adapter for part in shown.recipe.ingredients) if shown else in_slots
         sketchable = not shown or (shown.recipe.content and shown.recipe.finish)
         score_keys = [output.score_key(studio.config.scorer) for output in outputs] if len(outputs) > 1 else []
         states = event.states(
@@ -112,10 +112,6 @@ class ResultPane:
             event.remember(
                 outputs=[output for output in event.workspace.outputs if output.key != event.clicked], viewing=""
             )
-
-
-def _cards(event: PageEvent, ids: Sequence[str]) -> list[Card]:
-    return list(filter(None, map(event.studio.library.find_card, ids)))
 
 
 def _sketch_key(event: PageEvent, cards: Sequence[Card]) -> str | None:

@@ -26,9 +26,8 @@ class Slot:
     def __init__(self, wiring: Wiring, form: Form, role: Role) -> None:
         self.form, self.role = form, role
         with gr.Column(elem_id=f"{role}-slot", elem_classes="slot", min_width=130):
-            self.controls: list[gr.Slider] = []
             clicks = {"pick": self._pick, "clear": self._clear, "stop": self._stop, "retry": self._retry}
-            self.view = wiring.view(f"{role}-view", clicks, outputs=self.controls)
+            self.view = wiring.view(f"{role}-view", clicks, outputs=lambda: self.controls)
             # Unfiltered, so that the one reader sees every file as it was saved.
             self.upload = gr.File(
                 file_count="multiple",
@@ -37,7 +36,7 @@ class Slot:
                 elem_classes="drop",
             )
             with gr.Accordion("Crop", open=False, elem_classes=["crop", "settles"]):
-                self.controls += [
+                self.controls: list[gr.Slider] = [
                     gr.Slider(1, 4, 1, step=0.05, label="Zoom", buttons=[], min_width=80),
                     gr.Slider(0, 1, 0.5, step=0.02, label="Left to right", buttons=[], min_width=80),
                     gr.Slider(0, 1, 0.5, step=0.02, label="Top to bottom", buttons=[], min_width=80),

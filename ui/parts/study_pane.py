@@ -86,7 +86,7 @@ class StudyPane:
         return event.render(
             "blind",
             row=row,
-            references=list(filter(None, (studio.library.find_card(part.adapter) for part in parts))),
+            references=studio.library.find_cards(part.adapter for part in parts),
             wins=picks.wins,
             interval=blind.wilson_interval(picks.wins[0], len(picks.columns)) if picks.columns else None,
             **context,

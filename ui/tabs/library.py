@@ -1,6 +1,5 @@
 """The Library tab: every learned picture and imported adapter, as cards."""
 
-from collections import Counter
 from functools import partial
 
 import gradio as gr
@@ -65,8 +64,7 @@ class LibraryTab:
             if unasked and states[card.key].kind == "ready":
                 studio.draw_samples(card)
                 event.busy = True
-        making, studies = studio.jobs.making(studio.owner), References(studio.library)
-        waiting = Counter(need for key, needs in making.items() if key.startswith("results/") for need in needs)
+        waiting, studies = studio.awaited(), References(studio.library)
         questions = {card.id: _delete_question(card, waiting[card.key], studies.count(card.key)) for card in cards}
         event.updates[self.view] = event.render(
             "cards", cards=cards, samples=samples, states=states, questions=questions, paging=paging, search=search
