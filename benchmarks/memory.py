@@ -25,7 +25,7 @@ from blora_core.values.model_spec import SDXL, find_model
 from blora_core.values.recipe import Recipe
 from blora_core.values.settings import Sampling, Training
 
-from .full_size import random_sdxl
+from blora_core.engine.random_sdxl import random_sdxl
 
 aten = torch.ops.aten
 SMALLEST = 7  # The GiB that an 8 GB card leaves free.

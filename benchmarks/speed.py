@@ -18,7 +18,7 @@ import torch
 from PIL import Image
 
 from benchmarks import baselines
-from benchmarks.full_size import random_sdxl
+from blora_core.engine.random_sdxl import random_sdxl
 from benchmarks.stopwatch import Stopwatch
 from blora_core.engine.devices import choose_plan, find_device
 from blora_core.engine.graphs import Graphs

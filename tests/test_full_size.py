@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from benchmarks.full_size import random_sdxl
+from blora_core.engine.random_sdxl import random_sdxl
 from blora_core.engine.devices import GIB, find_device
 from blora_core.engine.load import load_model
 from blora_core.engine.sample import place, sample

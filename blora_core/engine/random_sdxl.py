@@ -6,7 +6,7 @@ import torch
 from diffusers import AutoencoderKL, EulerDiscreteScheduler, StableDiffusionXLPipeline, UNet2DConditionModel
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProjection, CLIPTokenizer
 
-from blora_core.installation import bundled
+from ..installation import bundled
 
 
 def random_sdxl(device: str, dtype: torch.dtype, shrink: int = 1) -> Any:
