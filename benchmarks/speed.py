@@ -18,12 +18,11 @@ import torch
 from PIL import Image
 
 from benchmarks import baselines
-from blora_core.engine.random_sdxl import random_sdxl
 from benchmarks.stopwatch import Stopwatch
-from blora_core.engine.devices import choose_plan, find_device
-from blora_core.engine.graphs import Graphs
+from blora_core.engine.devices import choose_plan
+from blora_core.engine.hardware import find_device
 from blora_core.engine.model import Model
-from blora_core.engine.patch import merged
+from blora_core.engine.random_sdxl import random_sdxl
 from blora_core.engine.sample import mix, place, recipe_conditioning, sample
 from blora_core.engine.train import AHEAD, Trainer
 from blora_core.installation import bundled
@@ -62,7 +61,7 @@ class Bench:
         self.pipe.vae = copy.deepcopy(vae)  # The model takes its VAE apart.
         model = Model(self.pipe, torch.device(self.device), self.plan)
         for fast in (False, True) if self.plan.graphs else (False,):
-            model.graphs = Graphs(enabled=fast)
+            model.graphs.switch(enabled=fast)
             self.engine(model, "ours" if fast == self.plan.graphs else "ours_plain")
             self.watch.note("fast_path", "ours", model.graphs.enabled)
         if self.options.first_result_steps:
@@ -89,8 +88,8 @@ class Bench:
             return model.vae.decode(deque(sample(model, next(recipes), factors), 1)[0].latents)
 
         def change() -> None:
-            with merged(mix(recipe := next(recipes), factors), model.store):
-                recipe_conditioning(model, recipe)
+            with model.mixed(mix(recipe := next(recipes), factors)):
+                recipe_conditioning(model, model.denoiser, recipe)
 
         watch.time(PICTURE, name, draw, options.picture_repeats)
         watch.time("mix_change_ms", name, change, 5)
@@ -100,7 +99,8 @@ class Bench:
         with tempfile.TemporaryDirectory() as home:
             config = replace(Config.from_environment(), home=Path(home), state=Path(home))
             library, runner = Library(config), Runner(config, self.spec, self.device)
-            runner.model, model.graphs = model, Graphs(enabled=model.graphs.enabled)
+            runner.model = model
+            model.graphs.switch(enabled=model.graphs.enabled)
             training = Training(steps=self.options.first_result_steps)
 
             def work() -> None:

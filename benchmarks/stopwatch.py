@@ -15,7 +15,8 @@ from typing import Any
 import psutil
 import torch
 
-from blora_core.engine.devices import GIB, device_name
+from blora_core.engine.devices import GIB
+from blora_core.engine.hardware import device_name
 
 _KINDS = {"attention": "attention", "convolutions": "conv(?!ert)", "matrix products": "mm$"}
 

@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import os
+import urllib.request
 from collections.abc import Sequence
 
 from . import cli
@@ -12,7 +14,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # and once more at exit, is a quarter of a command's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    _mind_proxies()
     cli.main(arguments)
+
+
+def _mind_proxies() -> None:
+    """Gradio calls its own address as it starts, which no proxy can reach. Downloads still go through one."""
+    proxies = urllib.request.getproxies()  # On macOS and Windows, setting any variable would hide the system's.
+    for scheme, address in proxies.items():
+        os.environ[f"{scheme}_proxy"] = address.replace("socks://", "socks5://")  # As GNOME spells it.
+    if proxies:
+        os.environ["no_proxy"] = ",".join(filter(None, [proxies.get("no"), "localhost", "127.0.0.1", "0.0.0.0", "::1"]))
 
 
 if __name__ == "__main__":

@@ -1,18 +1,23 @@
 """The engine's tests need none of the page's or the queues' packages, so the fixtures that do import their own."""
 
+import json
 import os
 import shutil
+import threading
 from pathlib import Path
 
 # Test processes share the cores, and spinning thread pools would starve each other.
 os.environ["OMP_NUM_THREADS"] = "1"
 
 import pytest
+from safetensors.torch import save_file
 
+from benchmarks.companions import few_step_lora
 from blora_core.engine.load import load_model
 from blora_core.store.config import Config
 from blora_core.values.model_spec import find_model
 
+from .hub import Hub
 from .support import TINY
 
 
@@ -106,3 +111,29 @@ def visit(browser):
     for context in contexts:
         context.close()
     assert not problems
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """For new processes only, since the hub's client reads its address once."""
+    with Hub() as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", hub.url)
+        monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+        yield hub
+        hub.go_on()
+        hub.shutdown()
+
+
+@pytest.fixture(scope="session")
+def equipped(tiny, tmp_path_factory):
+    """The tiny model's folder with every companion, set to train and draw for a moment only."""
+    folder = shutil.copytree(TINY, tmp_path_factory.mktemp("models") / "tiny")
+    save_file(few_step_lora(tiny.unet, rank=4), folder / "draft.safetensors")
+    profile = {
+        "training": {"steps": 4, "rank": 4, "lr": 0.01},
+        "sampling": {"steps": 4},
+        "draft": {"name": "A few-step LoRA", "source": ".", "file": "draft.safetensors"},
+    }
+    (folder / "blora.json").write_text(json.dumps(profile))
+    return folder

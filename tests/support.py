@@ -1,5 +1,7 @@
 """Paths and small helpers that several test files use."""
 
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -102,3 +104,8 @@ def draw(studio, recipes):
     outputs = [Output.cell(recipe) for recipe in recipes]
     run_here(studio, studio.plan.pictures(outputs))
     return [studio.library.picture(output.key) for output in outputs]
+
+
+def run_blora(*arguments, **options):
+    command = [sys.executable, "-m", "blora_core", *map(str, arguments)]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, **options)

@@ -4,11 +4,13 @@ import subprocess
 
 import numpy as np
 import pytest
+import safetensors.numpy
 import torch
 from safetensors.torch import load_file, save_file
 
 from benchmarks.processes import BLORA
 from blora_core import InputError
+from blora_core.cli import main
 from blora_core.engine.sample import place
 from blora_core.values.adapter import read_adapter
 
@@ -110,7 +112,7 @@ def test_a_bad_adapter_is_refused_with_its_cause(tmp_path, spoil, cause):
 def test_what_is_not_safetensors_is_refused(tmp_path, data):
     (tmp_path / "a.safetensors").write_bytes(data)
 
-    with pytest.raises(InputError, match="damaged or not a safetensors adapter"):
+    with pytest.raises(InputError, match="is not the adapter itself, or it is incomplete: download it again"):
         read_adapter(tmp_path / "a.safetensors")
 
 
@@ -124,3 +126,32 @@ def test_other_widths_do_not_fit_the_model(tiny, tmp_path):
 
     with pytest.raises(InputError, match="another architecture"):
         place(tiny, read_adapter(path), "wide")
+
+
+@pytest.mark.parametrize(
+    ("key", "kind"),
+    [
+        ("lora_unet_output_blocks_1_1_proj_in.hada_w1_a", "LoHa"),
+        ("lora_unet_output_blocks_1_1_proj_in.lokr_w1", "LoKr"),
+        ("lora_unet_output_blocks_1_1_proj_in.oft_blocks", "OFT"),
+        ("clip_g", "textual inversion"),
+        ("image_proj.proj.weight", "IP-Adapter"),
+        ("first_stage_model.decoder.conv_in.bias", "whole model"),
+    ],
+)
+def test_another_kind_of_file_is_called_by_its_name(tmp_path, key, kind):
+    safetensors.numpy.save_file({key: np.zeros(1)}, tmp_path / "a.safetensors")
+
+    with pytest.raises(InputError, match=kind):
+        read_adapter(tmp_path / "a.safetensors")
+
+
+@pytest.mark.parametrize(("half", "blocks"), [("content", ("W4",)), ("style", ("W5",))])
+def test_either_half_is_exported_alone_in_a_file_that_a1111_lists(tmp_path, half, blocks):
+    main(["convert", str(HOUSE), str(out := tmp_path / "a.safetensors"), "--format", "kohya", "--only", half])
+
+    whole, part = read_adapter(HOUSE), read_adapter(out)
+    assert part.blocks == blocks
+    assert all(np.array_equal(pair.up, whole.pairs[name].up) for name, pair in part.pairs.items())
+    with safetensors.safe_open(out, "np") as file:
+        assert file.metadata()["ss_base_model_version"] == "sdxl_base_v1-0"

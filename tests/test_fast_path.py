@@ -8,11 +8,12 @@ from diffusers import StableDiffusionXLPipeline
 from PIL import Image
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from blora_core.engine.denoiser import Conditioning
+from benchmarks.counts import step_costs
 from blora_core.engine.devices import GIB, MemoryPlan, plan_for
 from blora_core.engine.graphs import Graphs
 from blora_core.engine.model import Model
 from blora_core.engine.train import Trainer
+from blora_core.store.config import Config
 from blora_core.values.settings import Training
 
 from .support import CAT, TINY, error, final_latents, tiny_recipe
@@ -29,13 +30,6 @@ def load(plan, device="cpu", dtype=torch.float32):
 def trainer(model, prompt="A [v1]", **settings):
     training = Training(**{"steps": 6, "rank": 4, "lr": 5e-3} | settings)
     return Trainer(model, [Image.open(CAT).resize((96, 64))], prompt, training)
-
-
-class Traced(Graphs):
-    """Freezes a pass's operations as a CUDA graph does, but on the CPU: whatever is not an input stays as recorded."""
-
-    def capture(self, work):
-        return make_fx(work)()
 
 
 @pytest.mark.parametrize(
@@ -60,25 +54,83 @@ def test_the_tightest_plan_trains_and_denoises_the_same(tiny):
     assert tight.vae.decode(torch.randn(1, 4, 72, 104)).size == (832, 576)
 
 
-def test_a_recording_that_fails_or_differs_gives_way_with_a_log_line(caplog):
-    def refuse(_):
-        raise RuntimeError("the driver is too old")
+def only_rehearsed(work):
+    work()
+    return lambda: None
 
-    def only_rehearse(work):
-        work()
-        return lambda: None
 
-    conditioning = Conditioning(*torch.ones(4))
-    for capture, cause in [(refuse, "too old"), (only_rehearse, "differs")]:
-        graphs = Graphs(enabled=True)
-        graphs.capture = capture
+def refused(_):
+    raise RuntimeError("the driver is too old")
 
-        assert [graphs.run("double", lambda _, x: (x * 2,), conditioning, torch.tensor(n))[0] for n in (1.0, 2.0)] == [
-            2,
-            4,
-        ]
-        assert not graphs.enabled
-        assert cause in caplog.text
+
+def traced(work):
+    """Freezes a pass's operations as a CUDA graph does, but on the CPU: whatever is not an input stays as recorded."""
+    return make_fx(work)()
+
+
+@pytest.mark.parametrize(("capture", "cause"), [(refused, "too old"), (only_rehearsed, "differs")])
+def test_a_recording_that_fails_or_differs_gives_way(capture, cause):
+    graphs = Graphs(torch.nn.Identity(), enabled=True)
+    graphs.capture = capture
+
+    assert [graphs.run("double", lambda x: (x * 2,), torch.tensor(n))[0] for n in (1.0, 2.0)] == [2, 4]
+    assert not graphs.enabled
+    assert cause in graphs.failure
+
+
+def test_a_recording_that_has_frozen_an_input_is_caught_on_its_next_inputs():
+    graphs = Graphs(torch.nn.Identity(), enabled=True)
+    graphs.capture = traced
+
+    squares = [graphs.run("square", lambda x: (x * float(x.numpy()),), torch.tensor(n))[0] for n in (2.0, 3.0, 4.0)]
+
+    assert (squares, graphs.enabled) == ([4, 9, 16], False)
+
+
+def test_a_recording_that_has_frozen_a_weight_is_caught_on_the_next_mix():
+    weight, graphs, products = torch.tensor(2.0), Graphs(torch.nn.Identity(), enabled=True), []
+    graphs.capture = traced
+
+    for graphs.mix, value in [("first", 2), ("first", 2), ("first", 2), ("second", 3)]:
+        assert graphs.enabled
+        weight.fill_(value)
+        products += graphs.run("scale", lambda x: (x * float(weight.numpy()),), torch.tensor(5.0))
+
+    assert (products, graphs.enabled) == ([10, 10, 10, 15], False)
+
+
+def test_a_trusted_recording_replaces_the_plain_pass_until_a_hook_or_a_plain_argument_changes():
+    layer, calls = torch.nn.Identity(), []
+    graphs = Graphs(layer, enabled=True)
+    graphs.capture = traced
+
+    def scale(x, factor):
+        calls.append(1)
+        return (layer(x) * factor,)
+
+    def run(factor=2):
+        return graphs.run("scale", scale, torch.tensor(5.0), factor)[0]
+
+    assert (run(), run(), calls.clear(), run(), calls) == (10, 10, None, 10, [])
+    with layer.register_forward_hook(lambda *given: given[2] + 1):
+        assert run() == 12
+    assert (run(), run(3), graphs.enabled) == (10, 15, True)
+
+
+def test_a_step_stays_within_its_count_of_kernels():
+    costs = step_costs()
+
+    assert costs["training"].kernels <= 2500
+    assert costs["sampling"].kernels <= 1450
+    assert costs["sampling"].tflop < 13
+
+
+def test_the_fast_path_is_on_unless_it_is_turned_off():
+    assert [Config.from_environment(given).fast for given in ({}, {"BLORA_FAST": "1"}, {"BLORA_FAST": "0"})] == [
+        1,
+        1,
+        0,
+    ]
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_card)])
@@ -99,7 +151,7 @@ def test_replayed_passes_match_plain_ones_through_mixes_a_resume_and_an_overflow
 
     plain, fast = (load(MemoryPlan(graphs=graphs), device, torch.float16) for graphs in (False, True))
     if device == "cpu":
-        fast.graphs = Traced(enabled=True)
+        fast.graphs.capture = traced
 
     (steps, gradient, latents), (fast_steps, fast_gradient, fast_latents) = session(plain), session(fast)
 

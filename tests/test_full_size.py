@@ -13,9 +13,10 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from blora_core.engine.random_sdxl import random_sdxl
-from blora_core.engine.devices import GIB, find_device
+from blora_core.engine.devices import GIB
+from blora_core.engine.hardware import find_device
 from blora_core.engine.load import load_model
+from blora_core.engine.random_sdxl import random_sdxl
 from blora_core.engine.sample import place, sample
 from blora_core.engine.train import Trainer
 from blora_core.store.card import Card

@@ -26,6 +26,7 @@ def test_a_preset_falls_back_on_the_main_prompt_where_a_slot_is_empty():
 
 def test_a_setting_that_is_declared_on_its_field_is_an_option_of_the_command_and_comes_back_from_the_recipe():
     typed = "--keep-colours 2 --preset 3 --negative no --seed 4 --sampler ddim --steps 5 --guidance 6 --brush 3"
+    typed += " --spacing trailing --draft"
     options = build_parser().parse_args(["stylize", "--out", "a.png", *typed.split()])
     choices = {name: getattr(options, name) for name in SETTINGS}
 
@@ -53,3 +54,17 @@ def test_a_trigger_is_inserted_as_it_is():
 )
 def test_words_go_into_the_prompt_that_the_slots_call_for(words, content, style, prompt):
     assert compose(words, content=content, style=style) == prompt
+
+
+@pytest.mark.parametrize("words", ["<lora:ink:1>", "(gold:1.3)", "((gold))", "BREAK", "[dog:cat:0.5]"])
+def test_another_tools_syntax_is_said_to_be_plain_words(words):
+    (advice,) = tiny_recipe(prompt=f"A [c] {words} in [s] style").advice
+
+    assert advice.startswith(f"{words} is read as plain words")
+
+
+def test_capital_placeholders_work_and_a_prompt_that_names_neither_picture_says_so():
+    recipe = tiny_recipe().with_choices({"prompt": "A [C] (at dusk)", "block_prompts": {"W5": "[S]"}})
+
+    assert (recipe.main_text, recipe.block_texts["W5"], recipe.advice) == ("A [v1] (at dusk)", "[v2]", [])
+    assert "names neither picture" in tiny_recipe(prompt="a dog").advice[0]

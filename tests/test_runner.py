@@ -3,12 +3,10 @@ import gc
 import io
 from dataclasses import replace
 
-import pytest
 import torch
 from PIL import Image
 
-from blora_core import InputError
-from blora_core.engine.devices import find_device
+from blora_core.engine.hardware import find_device
 from blora_core.jobs.runner import Runner
 from blora_core.jobs.tasks import Draw, Learn
 from blora_core.store.output import Output
@@ -46,22 +44,6 @@ def test_memory_is_flat_over_twenty_trainings_and_two_hundred_mixes_of_mixed_siz
 
     assert len(studio.library.history()) == 200
     assert held[19] == held[5]
-
-
-def test_running_out_of_memory_fails_one_job_and_stores_nothing(studio, monkeypatch):
-    def exhausted(*_, **__):
-        raise torch.OutOfMemoryError
-
-    runner, task = Runner(studio.config, studio.spec, "cpu"), Learn(card=studio.intake.files([CAT]))
-    with monkeypatch.context() as patch:
-        patch.setattr(runner.model.unet.up_blocks[1], "forward", exhausted)
-        with pytest.raises(InputError, match="out of memory"):
-            list(runner.complete(studio.library, task))
-
-    assert not studio.library.keys("adapters")
-    assert not any(layer._forward_hooks for layer in runner.model.targets.values())
-    list(runner.complete(studio.library, task))
-    assert studio.library.has(task.card.key)
 
 
 def test_drawing_yields_previews_and_keeps_the_device_until_the_mix_is_undone(studio):

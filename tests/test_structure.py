@@ -11,7 +11,7 @@ import pytest
 from .support import ROOT
 
 # What each folder may import, besides itself.
-BOTTOM = {"blora_core.errors", "blora_core.installation", "blora_core.values"}
+BOTTOM = {"blora_core.errors", "blora_core.installation", "blora_core.values", "blora_core.downloads"}
 FACADE = BOTTOM | {"blora_core.store", "blora_core.jobs", "blora_core.studio"}
 PAGE = FACADE | {"blora_core.studies"}
 MAY_USE = {

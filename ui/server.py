@@ -1,6 +1,5 @@
 """Puts the tabs together and serves them."""
 
-import os
 import secrets
 import shutil
 import time
@@ -53,7 +52,6 @@ def running(
 ) -> Iterator[Callable[[], None]]:
     """Serve the page for the length of the block. Yields the tidying to do now and then."""
     site = Site(config, spec, sharing, Jobs(config, spec), Links(config, sharing))
-    os.environ["GRADIO_TEMP_DIR"] = str(config.uploads)
     setattr(route_utils, "GradioUploadFile", PrivateUpload)  # noqa: B010
     # Without a login, only the host's name tells this page from a site that has pointed its own at 127.0.0.1.
     private = sharing.mode == "local" and is_loopback(host)

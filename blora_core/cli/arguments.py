@@ -45,6 +45,7 @@ def build_parser() -> Parser:
     _convert(command("convert", ".convert", "rewrite an adapter file for another tool", model=False))
     _grid(command("grid", ".making", "draw every content in every style, as a sheet and its cells"))
     _grid(command("evaluate", ".making", "draw a grid and score its likeness to the pictures"))
+    command("doctor", ".doctor", "check this machine, and print a report to attach to a bug")
     worker = command("worker", ".processes", "take jobs from the studio's queues")
     worker.add_argument("--parent", type=int, help=argparse.SUPPRESS)
     return parser
@@ -88,6 +89,7 @@ def _convert(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", type=Path, metavar="IN.safetensors")
     parser.add_argument("out", type=Path, metavar="OUT.safetensors")
     parser.add_argument("--format", required=True, choices=get_args(Layout), help="kohya is for ComfyUI and A1111")
+    parser.add_argument("--only", choices=["content", "style"], help="one half, since other tools apply all of a file")
 
 
 def _grid(parser: argparse.ArgumentParser) -> None:
@@ -104,6 +106,9 @@ def _settings(parser: argparse.ArgumentParser, settings: Mapping[str, Setting]) 
     own = "the model's own 128 px picture"
     painter.add_argument("--no-finish", dest="finish", action="store_false", default=None, help=own)
     for name, setting in settings.items():
+        if setting.kind is bool:
+            parser.add_argument(f"--{name}", action=argparse.BooleanOptionalAction, help=setting.help)
+            continue
         bounds = f", from {setting.least:g} to {setting.most:g}" if setting.most else ""
         bare = f"; {setting.bare:g} without a value" if setting.bare else ""
         (painter if name in FINISH_SETTINGS else parser).add_argument(

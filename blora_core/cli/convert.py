@@ -10,5 +10,5 @@ from .destination import protect_inputs
 def convert(options: Namespace) -> None:
     protect_inputs(options.out, [options.source])
     adapter = read_adapter(options.source, verify=True)
-    write_atomically(options.out, adapter.to_bytes(options.format))
+    write_atomically(options.out, (adapter.only(options.only) if options.only else adapter).to_bytes(options.format))
     print(f"Wrote {options.out}. {adapter.left_out}".strip())

@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 
 from tqdm import tqdm
 
@@ -45,12 +46,17 @@ def _hand_over(studio: Studio, tasks: Sequence[Task], urgency: Urgency) -> Steps
 
 
 def _run_here(studio: Studio, tasks: Sequence[Task], device: str | None) -> Steps:
-    from ..engine.devices import find_device  # noqa: PLC0415  These take seconds to import.
+    from ..engine.hardware import survey  # noqa: PLC0415  These take seconds to import.
     from ..jobs.runner import Runner  # noqa: PLC0415
 
-    runner = Runner(studio.config, studio.spec, find_device(device))
+    found = survey(device)
+    for problem in found.problems:
+        if problem not in studio.spec.profile.note:
+            print(problem, flush=True)
+    runner = Runner(studio.config, studio.spec, found.devices[0])
     for task in tasks:
         task.check(runner)
     for task in tasks:
-        for progress in runner.complete(studio.library, task):
-            yield task, progress
+        with closing(runner.complete(studio.library, task)) as work:  # After Ctrl-C, that saves a checkpoint.
+            for progress in work:
+                yield task, progress

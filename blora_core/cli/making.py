@@ -42,6 +42,8 @@ def stylize(options: Namespace) -> None:
         options.model = options.model or MINI
     with _studio(options) as studio:
         output = Output.result(_recipe(studio, options, earlier and studio.recipes.relinked(earlier)))
+        for advice in output.recipe.advice:
+            print(advice, flush=True)
         execute(studio, studio.plan.results([output]), options.device)
         write_atomically(options.out, studio.library.path(output.key).read_bytes())
         print(f"Wrote {options.out}: {output.recipe.main_text}")
@@ -65,11 +67,14 @@ def evaluate(options: Namespace) -> None:
 @contextmanager
 def _studio(options: Namespace) -> Iterator[Studio]:
     if options.device or not options.model:
-        from ..engine.devices import default_model, find_device  # noqa: PLC0415  torch takes seconds to import.
+        from ..engine.hardware import survey  # noqa: PLC0415  torch takes seconds to import.
 
-        device = find_device(options.device)
-        options.model = options.model or default_model(device)
-    config, spec = Config.from_environment(), find_model(options.model)
+        spec = survey(options.device).spec(options.model)
+    else:
+        spec = find_model(options.model)
+    if spec.profile.note:
+        print(spec.profile.note, flush=True)
+    config = Config.from_environment()
     studio = Studio(config, spec, Jobs(config, spec))
     with studio.all_or_nothing():
         yield studio
@@ -146,5 +151,3 @@ def _print_note(studio: Studio, recipe: Recipe) -> None:
     profile = studio.spec.profile
     if profile.finish and not recipe.finish:
         print(f"This is what the {studio.spec.model.name} model draws by itself, without its finish.")
-    elif profile.note:
-        print(profile.note)

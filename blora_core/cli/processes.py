@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..installation import import_ui
 from ..store.config import Config
 from ..store.sharing import Sharing
-from ..values.model_spec import ModelSpec, find_model
+from ..values.model_spec import ModelSpec, Survey
 
 PYTHON = (sys.executable, "-P")  # Without the working folder, where a `torch.py` would be imported.
 log = logging.getLogger(__name__)
@@ -28,11 +28,12 @@ def serve(options: Namespace) -> None:
     config, sharing = Config.from_environment(), Sharing.from_environment(options.host)
     _end_at_once_on_signals()
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)  # Child processes run this same copy, installed or not.
+    os.environ["GRADIO_TEMP_DIR"] = str(config.uploads)  # It is read on import. Another user may own the default.
     with ThreadPoolExecutor(1) as background:
         surveyed = background.submit(_survey, options.device)
         server = import_ui("server")
-        usual_model, *devices = surveyed.result()
-    spec = find_model(options.model or usual_model)
+        found = surveyed.result()
+    spec, devices = found.spec(options.model), list(found.devices)
     if devices == ["cpu"] and spec.profile.finish and not options.device and (os.cpu_count() or 1) > 1:
         devices *= 2  # Such a model runs on one thread, so a content and a style can be learned at once.
     with ExitStack() as running:
@@ -52,11 +53,13 @@ def serve(options: Namespace) -> None:
 
 def worker(options: Namespace) -> None:
     _end_at_once_on_signals()
-    from ..engine.devices import default_model, find_device  # noqa: PLC0415  The server must not import torch.
+    from ..engine.hardware import survey  # noqa: PLC0415  The server must not import torch.
     from ..jobs.worker import Worker  # noqa: PLC0415
 
-    device = find_device(options.device)
-    own = Worker(Config.from_environment(), find_model(options.model or default_model(device)), device)
+    found = survey(options.device)
+    for problem in () if options.parent else found.problems:
+        log.warning("%s", problem)
+    own = Worker(Config.from_environment(), found.spec(options.model), found.devices[0])
     signalled = _note_signals()
     try:
         own.serve(lambda: not signalled and (not options.parent or _lives(options.parent)))
@@ -88,7 +91,7 @@ class Supervisor(threading.Thread):
                     pass
                 process.terminate()
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(3)
+                    process.wait(20)  # It saves its checkpoints first.
                 process.kill()
             if not self._ending.wait(0.5):
                 log.warning("A worker ended with status %s. Starting another.", process.returncode)
@@ -103,18 +106,18 @@ def _end_at_once_on_signals() -> None:
 def _note_signals() -> list[int]:
     """The signals that arrive from now on. A handler that took a lock or raised could interrupt anything."""
     arrived: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):  # Windows lacks the last.
         signal.signal(number, lambda number, _: arrived.append(number))
     return arrived
 
 
-def _survey(device: str | None) -> list[str]:
+def _survey(device: str | None) -> Survey:
     """The usual model and the devices, found by another process, since that takes torch."""
-    command = [*PYTHON, "-m", "blora_core.engine.devices", *filter(None, [device])]
+    command = [*PYTHON, "-m", "blora_core.engine.hardware", *filter(None, [device])]
     answer = subprocess.run(command, capture_output=True, text=True, check=False)
     if answer.returncode:
         raise InputError(answer.stderr.strip().rpartition("\n")[2].rpartition("InputError: ")[2])
-    return answer.stdout.splitlines()[-1].split()
+    return Survey.parse(answer.stdout.splitlines()[-1])
 
 
 def _lives(pid: int) -> bool:

@@ -12,6 +12,8 @@ from torch.nn import functional as F
 
 from ..errors import InputError
 
+LARGEST_WHOLE = 192 * 192  # Latents that are decoded without tiles.
+
 
 class Posterior(NamedTuple):
     """A picture's latent distribution before scaling, each (1, 4, h, w)."""
@@ -23,15 +25,21 @@ class Posterior(NamedTuple):
 class Autoencoder:
     """Encodes in float32 with the model's own VAE, and decodes in 16 bits where a VAE can."""
 
-    def __init__(self, vae: Any, decoder: Any | None, device: torch.device, dtype: torch.dtype, *, tight: bool) -> None:
+    def __init__(self, vae: Any, decoder: Any | None, device: torch.device, dtype: torch.dtype) -> None:
         self.scale: float = vae.config.scaling_factor
         self.factor: int = 2 ** (len(vae.config.block_out_channels) - 1)
+        self._largest_whole = LARGEST_WHOLE
         if decoder is None:
-            decoder, dtype = copy.deepcopy(vae), torch.float32 if vae.config.force_upcast else dtype
+            decoder = copy.deepcopy(vae)
+            if vae.config.force_upcast:  # In the memory that was planned for `dtype`.
+                self._largest_whole, dtype = LARGEST_WHOLE * dtype.itemsize // 4, torch.float32
         vae.decoder = decoder.encoder = None
-        self.encoder = vae.requires_grad_(False).to("cpu" if tight else device)
+        self.encoder, self.tiled = vae.requires_grad_(False), False
         self.decoder = torch.nn.Module.to(decoder.requires_grad_(False), device, dtype)
-        self.tight = tight
+
+    def fit(self, encoder_device: torch.device, *, tiled: bool) -> None:
+        self.encoder.to(encoder_device)
+        self.tiled = tiled
 
     def encode(self, picture: Image.Image) -> Posterior:
         pixels = torch.from_numpy(np.array(picture)).permute(2, 0, 1)[None].contiguous() / 255
@@ -40,7 +48,7 @@ class Autoencoder:
 
     def decode(self, latents: Tensor) -> Image.Image:
         # Tiles leave faint seams, so they are for small cards and for sizes far beyond a megapixel.
-        self.decoder.use_tiling = self.tight or latents[0, 0].numel() > 192 * 192
+        self.decoder.use_tiling = self.tiled or latents[0, 0].numel() > self._largest_whole
         self.decoder.tile_latent_min_size, self.decoder.tile_sample_min_size = 64, 64 * self.factor
         pixels = self.decoder.decode((latents / self.scale).to(self.decoder.dtype)).sample
         if not pixels.isfinite().all():

@@ -1,71 +1,96 @@
-"""SDXL's UNet, run so that what is the same at every step is worked out once."""
+"""SDXL's forward pass over the layers of diffusers' UNet, which it leaves as they are."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import torch
+from diffusers.models.attention import BasicTransformerBlock
 from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
-from ..values.blocks import Block, block_of
-from .patch import precomputed
-
-
-class Conditioning(NamedTuple):
-    """What the UNet is told besides the picture. One row serves a whole batch."""
-
-    states: Tensor  # (rows, 77, width)
-    keys_values: Tensor  # Those of every cross-attention, flat and end to end.
-    pooled: Tensor  # (rows, width)
-    size: Tensor  # (1, 6)
+from .attention import Processor
+from .conditioning import Conditioning
 
 
 class Denoiser:
-    """The UNet's forward pass, cut at the bottom of its U. Each half must run under `conditioned`."""
+    """It is cut at the bottom of its U, and what is the same at every step is worked out once."""
 
     def __init__(self, unet: Any) -> None:
-        self.unet = unet
-        self.key_value_layers: dict[nn.Linear, Block] = {
-            layer: block
-            for name, layer in unet.named_modules()
-            if name.endswith(("attn2.to_k", "attn2.to_v")) and (block := block_of(name))
-        }
+        self.unet, self.checkpointing = unet, False
+        self.processors: dict[nn.Module, Processor] = {}
+        offset = 0
+        for name, layer in unet.named_modules():
+            if isinstance(layer, BasicTransformerBlock):
+                self.processors[layer] = Processor(name, layer, offset)
+                offset += 2 * self.processors[layer].width
 
-    def condition(self, states: Mapping[Block, Tensor], pooled: Tensor, size: Tensor) -> Conditioning:
-        """Give each block its own text states. The result holds for as long as the weights stay as they are."""
-        keys_values = torch.cat([layer(states[block]).flatten() for layer, block in self.key_value_layers.items()])
-        return Conditioning(states[Block.W0], keys_values, pooled, size)
-
-    def conditioned(self, conditioning: Conditioning) -> AbstractContextManager[None]:
-        rows, tokens, _ = conditioning.states.shape
-        parts = conditioning.keys_values.split([rows * tokens * layer.out_features for layer in self.key_value_layers])
-        return precomputed(
-            {layer: part.view(rows, tokens, -1) for layer, part in zip(self.key_value_layers, parts, strict=True)}
-        )
+    def condition(self, states: Tensor, pooled: Tensor, size: Tensor, blank_rows: int = 0) -> Conditioning:
+        """From each block's own text states. The result holds for as long as the weights stay as they are."""
+        parts = [part for one in self.processors.values() for part in one.keys_values(states[:, blank_rows:])]
+        return Conditioning(states, torch.cat([part.flatten() for part in parts]), pooled, size, blank_rows)
 
     def descend(self, conditioning: Conditioning, noisy: Tensor, timesteps: Tensor) -> tuple[Tensor, ...]:
         """W0 to W3. Gives all that `ascend` takes: the time's embedding, the features at the bottom, and the skips."""
         unet, rows, hidden = self.unet, len(noisy), noisy.to(self.unet.conv_in.weight.dtype)
         added = {"text_embeds": conditioning.pooled.expand(rows, -1), "time_ids": conditioning.size.expand(rows, -1)}
         time = unet.time_embedding(unet.get_time_embed(hidden, timesteps))
-        time = time + unet.get_aug_embed(time, conditioning.states, added)
+        time = F.silu(time + unet.get_aug_embed(time, None, added))
         hidden = unet.conv_in(hidden)
         skips = [hidden]
         for block in unet.down_blocks:
-            hidden, outputs = block(hidden, time, **_text_for(block, conditioning, rows))
-            skips += outputs
-        return time, unet.mid_block(hidden, time, **_text_for(unet.mid_block, conditioning, rows)), *skips
+            for index in range(len(block.resnets)):
+                hidden = self._stage(block, index, hidden, time, conditioning)
+                skips.append(hidden)
+            for downsampler in block.downsamplers or ():
+                hidden = downsampler(hidden)
+                skips.append(hidden)
+        for index in range(len(unet.mid_block.resnets)):
+            hidden = self._stage(unet.mid_block, index, hidden, time, conditioning)
+        return time, hidden, *skips
 
     def ascend(self, conditioning: Conditioning, time: Tensor, hidden: Tensor, *skips: Tensor) -> Tensor:
         """W4 to W7. Gives the predicted noise or velocity, in float32."""
-        unet = self.unet
+        unet, left = self.unet, list(skips)
         for block in unet.up_blocks:
-            skips, own = skips[: -len(block.resnets)], skips[-len(block.resnets) :]
-            size = skips[-1].shape[2:] if skips else None
-            hidden = block(hidden, own, time, upsample_size=size, **_text_for(block, conditioning, len(hidden)))
-        prediction: Tensor = unet.conv_out(unet.conv_act(unet.conv_norm_out(hidden)))
+            for index in range(len(block.resnets)):
+                hidden = self._stage(block, index, torch.cat([hidden, left.pop()], 1), time, conditioning)
+            for upsampler in block.upsamplers or ():
+                hidden = upsampler(hidden, left[-1].shape[2:])
+        prediction: Tensor = unet.conv_out(F.silu(unet.conv_norm_out(hidden)))
         return prediction.float()
 
+    def _stage(self, block: Any, index: int, hidden: Tensor, time: Tensor, conditioning: Conditioning) -> Tensor:
+        """A resnet, and the transformer after it if there is one."""
+        hidden = self._kept_or_repeated(_resnet, block.resnets[index], hidden, time)
+        transformers = getattr(block, "attentions", ())
+        if index < len(transformers) and transformers[index]:
+            return self._transformer(transformers[index], hidden, conditioning)
+        return hidden
 
-def _text_for(block: nn.Module, conditioning: Conditioning, rows: int) -> dict[str, Tensor]:
-    return {"encoder_hidden_states": conditioning.states.expand(rows, -1, -1)} if hasattr(block, "attentions") else {}
+    def _transformer(self, transformer: Any, features: Tensor, conditioning: Conditioning) -> Tensor:
+        rows, channels, height, width = features.shape
+        hidden = transformer.proj_in(transformer.norm(features).permute(0, 2, 3, 1).reshape(-1, channels))
+        for layer in transformer.transformer_blocks:
+            hidden = self._kept_or_repeated(_layer, self.processors[layer], hidden, rows, conditioning)
+        change: Tensor = transformer.proj_out(hidden).view(rows, height, width, channels).permute(0, 3, 1, 2)
+        return features + change
+
+    def _kept_or_repeated(self, work: Callable[..., Tensor], *inputs: Any) -> Tensor:
+        """With checkpointing, the backward pass does the work again instead of keeping its activations."""
+        if self.checkpointing:
+            output: Tensor = checkpoint(work, *inputs, use_reentrant=False, preserve_rng_state=False)
+            return output
+        return work(*inputs)
+
+
+def _resnet(resnet: Any, features: Tensor, time: Tensor) -> Tensor:
+    hidden = resnet.conv1(F.silu(resnet.norm1(features))) + resnet.time_emb_proj(time)[:, :, None, None]
+    change: Tensor = resnet.conv2(F.silu(resnet.norm2(hidden)))
+    return change.add(resnet.conv_shortcut(features) if resnet.conv_shortcut else features)
+
+
+def _layer(processor: Processor, hidden: Tensor, rows: int, conditioning: Conditioning) -> Tensor:
+    hidden = processor.self_attention(hidden, rows, conditioning)
+    hidden = processor.cross_attention(hidden, rows, conditioning)
+    return hidden.add(processor.layer.ff(processor.layer.norm3(hidden)))

@@ -2,15 +2,17 @@
 
 import logging
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.utils import _pytree as pytree
 
 from ..errors import one_line
-from .denoiser import Conditioning
+from .devices import is_out_of_memory
 
 Pass = Callable[..., tuple[Tensor, ...]]
 MAX_GRAPHS = 24  # Enough for ten pictures of different shapes, and mixes of as many between their steps.
@@ -19,55 +21,78 @@ ALIGNMENT = 512  # Bytes, as the allocator's own tensors have it. Fast kernels a
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Recording:
     replay: Callable[[], object]
     inputs: Sequence[Tensor]
     outputs: Sequence[Tensor]
+    checked_under: list[object] = field(default_factory=list)  # The mix that was in the weights at each check.
 
     def __call__(self, inputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
         _fill(self.inputs, inputs)
         self.replay()
         return tuple(output.clone() for output in self.outputs)  # The next recording uses the same memory.
 
+    def trusted_under(self, mix: object) -> bool:
+        """It is checked when it is made, on its next inputs, and when the weights first hold another mix."""
+        mixes = set(self.checked_under)
+        return len(mixes) > 1 or (len(self.checked_under) > 1 and mix in mixes)
+
+    def check(self, inputs: Sequence[Tensor], expected: Sequence[Tensor], mix: object) -> None:
+        for slot in self.outputs:
+            slot.zero_()  # What was left there must not pass for the replay's result.
+        for got, want in zip(self(inputs), expected, strict=True):
+            if not (got.float() - want.float()).norm() <= TOLERANCE * want.float().norm():
+                raise RuntimeError("its result differs from the plain one")
+        self.checked_under.append(mix)
+
 
 class Graphs:
     """Runs passes: functions of their arguments and the UNet's weights, which mixes change in place."""
 
-    def __init__(self, *, enabled: bool) -> None:
-        self.enabled = enabled
+    def __init__(self, unet: nn.Module, *, enabled: bool) -> None:
+        self.enabled, self.failure = enabled, ""
+        self.mix: object = None  # Stands for whatever is added into the weights just now.
         self.recordings: dict[Hashable, Recording] = {}
+        self._hooks = [hooks for part in unet.modules() for hooks in (part._forward_pre_hooks, part._forward_hooks)]
         self._arena = torch.empty(0)
 
-    def run(self, name: Hashable, plain: Pass, conditioning: Conditioning, *tensors: Tensor) -> tuple[Tensor, ...]:
-        """`plain(conditioning, *tensors)`. The first call of each name and shape is recorded and checked against it."""
-        inputs = (*conditioning, *tensors)
-        key = (name, *(value.shape for value in inputs))
-        if key in self.recordings:
+    def run(self, name: Hashable, plain: Pass, *arguments: Any) -> tuple[Tensor, ...]:
+        """`plain(*arguments)`, which is recorded once for each name, each shape and all else that is not a tensor."""
+        if not self.enabled:
+            return plain(*arguments)
+        leaves, structure = pytree.tree_flatten(arguments)
+        inputs = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+        kinds = ((leaf.shape, leaf.dtype) if isinstance(leaf, Tensor) else leaf for leaf in leaves)
+        key = (name, repr(structure), *kinds, *chain.from_iterable(self._hooks))
+        if recording := self.recordings.get(key):
             self.recordings[key] = self.recordings.pop(key)
-            return self.recordings[key](inputs)
-        expected = plain(conditioning, *tensors)
-        if self.enabled and all(value.isfinite().all() for value in expected):  # An overflow is nothing to check by.
+            if recording.trusted_under(self.mix):
+                return recording(inputs)
+        expected = plain(*arguments)
+        if all(value.isfinite().all() for value in expected):  # An overflow is nothing to check by.
             try:
-                recording = self._record(plain, inputs, expected)
+                recording = recording or self._record(plain, arguments, inputs, expected)
+                recording.check(inputs, expected, self.mix)
                 self.recordings = dict([*self.recordings.items(), (key, recording)][-MAX_GRAPHS:])
             except RuntimeError as error:
                 log.warning("The fast path gives way to the plain one: %s", one_line(error))
-                self.enabled, self.recordings, self._arena = False, {}, torch.empty(0)
+                self.switch(enabled=False)
+                self.failure = "" if is_out_of_memory(error) else one_line(error)
         return expected
 
-    def _record(self, plain: Pass, inputs: Sequence[Tensor], expected: Sequence[Tensor]) -> Recording:
-        slots, fields = self._slots([*inputs, *expected]), len(Conditioning._fields)
+    def switch(self, *, enabled: bool) -> None:
+        """Start afresh, freeing all that was recorded."""
+        self.enabled, self.recordings, self._arena = enabled, {}, torch.empty(0)
+        vars(self).pop("_shared", None)
+
+    def _record(self, plain: Pass, arguments: Any, inputs: Sequence[Tensor], expected: Sequence[Tensor]) -> Recording:
+        slots = self._slots([*inputs, *expected])
         given, made = slots[: len(inputs)], slots[len(inputs) :]
         _fill(given, inputs)
-        replay = self.capture(lambda: _fill(made, plain(Conditioning(*given[:fields]), *given[fields:])))
-        for slot in made:
-            slot.zero_()  # What the rehearsal left there must not pass for the replay's result.
-        recording = Recording(replay, given, made)
-        for got, want in zip(recording(inputs), expected, strict=True):
-            if not (got.float() - want.float()).norm() <= TOLERANCE * want.float().norm():
-                raise RuntimeError("its result differs from the plain one")
-        return recording
+        unused = iter(given)
+        in_slots = pytree.tree_map_only(Tensor, lambda _: next(unused), arguments)
+        return Recording(self.capture(lambda: _fill(made, plain(*in_slots))), given, made)
 
     def _slots(self, values: Sequence[Tensor]) -> list[Tensor]:
         """Room for such tensors, in memory that all recordings share: a training's alone take 300 MB."""

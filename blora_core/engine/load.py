@@ -1,6 +1,7 @@
 """From a hub id, a folder or a checkpoint file to a `Model`."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +9,23 @@ import diffusers
 import torch
 import transformers
 from huggingface_hub.utils.tqdm import enable_progress_bars
-from safetensors import safe_open
 
+from ..downloads import cache_first, holding, repository_file, repository_folder
 from ..errors import InputError, failing_as
-from ..values.model_spec import SDXL, SDXL_TEXT_WIDTH, ModelSpec
+from ..values.model_spec import SDXL, SDXL_TEXT_WIDTH, ModelSpec, checkpoint_keys
 from .devices import choose_plan
 from .model import Model
 
 FP16_VAE = "madebyollin/sdxl-vae-fp16-fix"  # SDXL's own overflows in float16, and gives black pictures.
+_CONFIGS = [
+    "model_index.json",
+    "scheduler/*",
+    "tokenizer/*",
+    "tokenizer_2/*",
+    "text_encoder*/config.json",
+    "unet/config.json",
+    "vae/config.json",
+]
 
 
 def load_model(spec: ModelSpec, device_name: str, *, fast: bool = False, dtype: torch.dtype | None = None) -> Model:
@@ -26,26 +36,35 @@ def load_model(spec: ModelSpec, device_name: str, *, fast: bool = False, dtype: 
     half = device.type != "cpu" and spec.text_width == SDXL_TEXT_WIDTH
     dtype = dtype or (torch.float16 if half else torch.float32)
     plan = choose_plan(device, fast=fast)
+    quieten()
+    with failing_as(f"The model {spec.model.name} could not be downloaded or loaded"):
+        pipe = _pipeline(spec.source, dtype)
+        decoder = _vae(FP16_VAE) if spec.source == SDXL and dtype == torch.float16 else None
+    if not _is_sdxl(pipe):
+        raise InputError(f"{spec.model.name} has the wrong architecture: it is not an SDXL text-to-image model.")
+    return Model(pipe, device, plan, decoder, spec.profile)
+
+
+def quieten() -> None:
     for library in (diffusers, transformers):
         library.utils.logging.set_verbosity(logging.ERROR)
         library.utils.logging.disable_progress_bar()
     enable_progress_bars()  # Those of downloads, which transformers has just switched off too.
-    with failing_as(f"The model {spec.model.name} could not be downloaded or loaded"):
-        pipe = _pipeline(spec.source, dtype)
-        decoder = _vae(FP16_VAE) if spec.source == SDXL and dtype == torch.float16 else None
-    plain_unet = len(pipe.unet.up_blocks) == 3 and pipe.unet.config.in_channels == pipe.vae.config.latent_channels
-    if not (plain_unet and "beta_start" in pipe.scheduler.config):
-        raise InputError(f"{spec.model.name} has the wrong architecture: it is not an SDXL text-to-image model.")
-    return Model(pipe, device, plan, decoder)
+
+
+def _is_sdxl(pipe: Any) -> bool:
+    unet = pipe.unet.config
+    plain = unet.use_linear_projection and unet.in_channels == pipe.vae.config.latent_channels
+    return bool(plain and len(pipe.unet.up_blocks) == 3 and "beta_start" in pipe.scheduler.config)
 
 
 def _pipeline(source: str, dtype: torch.dtype) -> Any:
     pipeline = diffusers.StableDiffusionXLPipeline
     if Path(source).is_file():
         return _checkpoint(source, dtype)
-    folder = Path(source) if Path(source).is_dir() else _download(source)
+    folder = Path(source) if Path(source).is_dir() else cache_first(source, partial(_download, source))
     # The paper encodes with SDXL's float32 VAE, which the 16-bit download holds only rounded.
-    vae = {"vae": _vae(SDXL, subfolder="vae")} if source == SDXL else {}
+    vae = {"vae": _vae(SDXL, "vae/")} if source == SDXL else {}
     return pipeline.from_pretrained(
         folder,
         variant="fp16" if any(folder.glob("unet/*.fp16*.safetensors")) else None,
@@ -58,25 +77,28 @@ def _pipeline(source: str, dtype: torch.dtype) -> Any:
 
 def _checkpoint(file: str, dtype: torch.dtype) -> Any:
     """Such a file holds only weights: the configs and tokenizers come from SDXL's repository."""
-    vae = diffusers.AutoencoderKL.from_single_file(file, config=SDXL, subfolder="vae", dtype=torch.float32)
+    configs = str(repository_folder(SDXL, *_CONFIGS))
+    vae = diffusers.AutoencoderKL.from_single_file(file, config=configs, subfolder="vae", dtype=torch.float32)
     pipe = diffusers.StableDiffusionXLPipeline.from_single_file(
-        file, config=SDXL, vae=vae, dtype=dtype, add_watermarker=False
+        file, config=configs, vae=vae, dtype=dtype, add_watermarker=False
     )
-    with safe_open(file, framework="pt") as tensors:
-        marks = set(tensors.keys())
+    marks = checkpoint_keys(Path(file))
     if "v_pred" in marks:  # How fine-tunes say that they predict velocity; diffusers does not look.
         schedule = {"prediction_type": "v_prediction", "rescale_betas_zero_snr": "ztsnr" in marks}
         pipe.scheduler = pipe.scheduler.from_config(pipe.scheduler.config, **schedule)
     return pipe
 
 
-def _download(repository: str) -> Path:
-    download = diffusers.StableDiffusionXLPipeline.download
+def _download(repository: str, *, local_files_only: bool) -> Path:
+    download = partial(diffusers.StableDiffusionXLPipeline.download, local_files_only=local_files_only)
     try:
-        return Path(download(repository, variant="fp16", use_safetensors=True))
+        folder = download(repository, variant="fp16", use_safetensors=True)
     except ValueError:  # It has no 16-bit files.
-        return Path(download(repository, use_safetensors=True))
+        folder = download(repository, use_safetensors=True)
+    return holding(folder, *(f"{part}/*.safetensors" for part in ("unet", "vae", "text_encoder", "text_encoder_2")))
 
 
-def _vae(repository: str, **options: str) -> Any:
-    return diffusers.AutoencoderKL.from_pretrained(repository, dtype=torch.float32, use_safetensors=True, **options)
+def _vae(repository: str, subfolder: str = "") -> Any:
+    repository_file(repository, f"{subfolder}config.json")
+    folder = repository_file(repository, f"{subfolder}diffusion_pytorch_model.safetensors").parent
+    return diffusers.AutoencoderKL.from_pretrained(folder, dtype=torch.float32, use_safetensors=True)

@@ -1,20 +1,26 @@
 """An SDXL model, resident on one device."""
 
-from functools import lru_cache
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import torch
 from accelerate import cpu_offload
+from accelerate.hooks import remove_hook_from_submodules
 from diffusers import DDPMScheduler
 from torch import Tensor, nn
 
 from ..errors import InputError
 from ..values.blocks import block_of
 from ..values.picture import Size
+from ..values.settings import Profile
 from .autoencoder import Autoencoder
 from .denoiser import Denoiser
 from .devices import MemoryPlan
+from .draft import with_lora
 from .graphs import Graphs
+from .patch import Term, merged
 
 
 class Encoded(NamedTuple):
@@ -23,29 +29,56 @@ class Encoded(NamedTuple):
 
 
 class Model:
-    def __init__(self, pipe: Any, device: torch.device, plan: MemoryPlan, decoder: Any | None = None) -> None:
+    def __init__(
+        self,
+        pipe: Any,
+        device: torch.device,
+        plan: MemoryPlan,
+        decoder: Any | None = None,
+        profile: Profile = Profile(),
+    ) -> None:
         """Take over a `StableDiffusionXLPipeline` whose VAE is in float32."""
-        self.pipe, self.device, self.plan = pipe, device, plan
-        self.store = torch.device("cpu") if plan.tight else device
+        self.pipe, self.device, self.profile = pipe, device, profile
         self.unet = pipe.unet.requires_grad_(False).eval().to(device)
         self.dtype: torch.dtype = self.unet.dtype
         if device.type == "cuda":
             self.unet.to(memory_format=torch.channels_last)
-        if plan.checkpointing:
-            self.unet.enable_gradient_checkpointing()
-        for encoder in (pipe.text_encoder, pipe.text_encoder_2):
-            encoder.requires_grad_(False).eval()
-            if plan.text_aside:
-                cpu_offload(encoder, device)
-            else:
-                encoder.to(device)
-        self.vae = Autoencoder(pipe.vae, decoder, device, self.dtype, tight=plan.tight)
+        self.vae = Autoencoder(pipe.vae, decoder, device, self.dtype)
         self.noising = DDPMScheduler.from_config(pipe.scheduler.config)
         self.predicts_velocity: bool = self.noising.config.prediction_type == "v_prediction"
         self.targets: dict[str, nn.Linear] = {name: m for name, m in self.unet.named_modules() if block_of(name)}
         self.denoiser = Denoiser(self.unet)
-        self.graphs = Graphs(enabled=plan.graphs)
+        self.graphs = Graphs(self.unet, enabled=False)
         self.encode_text = lru_cache(maxsize=32)(self._encode_text)
+        self.follow(plan)
+
+    def follow(self, plan: MemoryPlan) -> None:
+        """Move what the plan moves. Work that is under way goes on under it."""
+        self.plan, self.store = plan, torch.device("cpu") if plan.tight else self.device
+        self.graphs.switch(enabled=plan.graphs)
+        self.denoiser.checkpointing = plan.checkpointing
+        self.vae.fit(self.store, tiled=plan.tight)
+        vars(self).pop("draft", None)  # It comes back when it is needed.
+        for encoder in (self.pipe.text_encoder, self.pipe.text_encoder_2):
+            remove_hook_from_submodules(encoder.requires_grad_(False).eval())
+            if plan.text_aside:
+                cpu_offload(encoder, self.device)
+            else:
+                encoder.to(self.device)
+
+    @contextmanager
+    def mixed(self, terms: Mapping[nn.Linear, Sequence[Term]]) -> Iterator[None]:
+        with merged(terms, self.store):
+            self.graphs.mix = object()
+            try:
+                yield
+            finally:
+                self.graphs.mix = None
+
+    @cached_property
+    def draft(self) -> Denoiser:
+        assert self.profile.draft
+        return Denoiser(with_lora(self.pipe, self.profile.draft))
 
     def check_text(self, prompt: str) -> None:
         """The encoders would cut a long prompt short, and with it the style at its end."""

@@ -1,13 +1,11 @@
-"""Every change made to the UNet. Each is a context manager that leaves it bit-identical."""
+"""The one change made to the UNet: a mix in its weights, which leaves it bit-identical afterwards."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 
 class Term(NamedTuple):
@@ -16,27 +14,6 @@ class Term(NamedTuple):
     weight: float
     down: Tensor
     up: Tensor
-
-
-@contextmanager
-def precomputed(outputs: Mapping[nn.Linear, Tensor]) -> Iterator[None]:
-    """Have each layer give an output that is already known, instead of working it out."""
-    try:
-        for layer, output in outputs.items():
-            vars(layer)["forward"] = partial(_repeat, output)
-        yield
-    finally:
-        for layer in outputs:
-            del vars(layer)["forward"]
-
-
-@contextmanager
-def adapted(factors: Mapping[nn.Linear, tuple[Tensor, Tensor]]) -> Iterator[None]:
-    """Run each layer's (down, up) beside it, where gradients reach them. This is for training."""
-    with ExitStack() as hooks:
-        for layer, (down, up) in factors.items():
-            hooks.enter_context(layer.register_forward_hook(partial(_add_low_rank, down, up)))
-        yield
 
 
 @contextmanager
@@ -54,11 +31,3 @@ def merged(terms: Mapping[nn.Linear, Sequence[Term]], store: torch.device) -> It
     finally:
         for layer, original in pristine.items():
             layer.weight.copy_(original)
-
-
-def _repeat(output: Tensor, batch: Tensor) -> Tensor:
-    return output.expand(len(batch), -1, -1).contiguous()
-
-
-def _add_low_rank(down: Tensor, up: Tensor, _: nn.Module, args: tuple[Tensor], output: Tensor) -> Tensor:
-    return output + F.linear(F.linear(args[0], down), up)

@@ -2,15 +2,18 @@
 
 from typing import Any
 
+import diffusers
 import torch
-from diffusers import AutoencoderKL, EulerDiscreteScheduler, StableDiffusionXLPipeline, UNet2DConditionModel
+from diffusers import AutoencoderKL, EulerDiscreteScheduler, UNet2DConditionModel
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTextModelWithProjection, CLIPTokenizer
 
 from ..installation import bundled
+from .load import quieten
 
 
 def random_sdxl(device: str, dtype: torch.dtype, shrink: int = 1) -> Any:
     """A pipeline built on the device, its VAE in float32. `shrink` divides depths and widths, for rehearsals."""
+    quieten()
     tokenizer = CLIPTokenizer.from_pretrained(bundled("assets") / "mini" / "tokenizer")
     text = {"vocab_size": 49408, "eos_token_id": tokenizer.eos_token_id, "bos_token_id": tokenizer.bos_token_id}
     first, second = (
@@ -53,4 +56,6 @@ def random_sdxl(device: str, dtype: torch.dtype, shrink: int = 1) -> Any:
     scheduler = EulerDiscreteScheduler(
         beta_start=0.00085, beta_end=0.012, beta_schedule="scaled_linear", timestep_spacing="leading", steps_offset=1
     )
-    return StableDiffusionXLPipeline(vae, *encoders, tokenizer, tokenizer, unet, scheduler, add_watermarker=False)
+    return diffusers.StableDiffusionXLPipeline(
+        vae, *encoders, tokenizer, tokenizer, unet, scheduler, add_watermarker=False
+    )

@@ -13,15 +13,17 @@ from ..errors import InputError
 from ..values.adapter import Adapter
 from ..values.blocks import Block, block_of
 from ..values.recipe import Recipe
-from .denoiser import Conditioning, Denoiser
+from ..values.settings import Sampling
+from .conditioning import Conditioning
+from .denoiser import Denoiser
 from .model import Encoded, Model
-from .patch import Term, merged
+from .patch import Term
 
 Factors = dict[Block, dict[nn.Linear, tuple[Tensor, Tensor]]]
 
 _SCHEDULERS: dict[str, Any] = {
     "euler": EulerDiscreteScheduler.from_config,
-    "dpm++": partial(DPMSolverMultistepScheduler.from_config, use_karras_sigmas=True),
+    "dpm++": DPMSolverMultistepScheduler.from_config,
     "ddim": partial(DDIMScheduler.from_config, clip_sample=False),
 }
 
@@ -54,6 +56,17 @@ def mix(recipe: Recipe, adapters: Mapping[str, Factors]) -> dict[nn.Linear, list
     return terms
 
 
+def scheduler_for(model: Model, sampling: Sampling) -> Any:
+    config = dict(model.pipe.scheduler.config)
+    options: dict[str, Any] = {} if sampling.spacing == "model" else {"timestep_spacing": sampling.spacing}
+    if sampling.sampler == "dpm++":
+        # Karras's levels ignore the spacing. Up to the endless noise of zero terminal SNR, half lie above t = 970.
+        options["use_karras_sigmas"] = not (options or config.get("rescale_betas_zero_snr"))
+    scheduler = _SCHEDULERS[sampling.sampler](config, **options)
+    scheduler.set_timesteps(sampling.steps)
+    return scheduler
+
+
 def starting_noise(model: Model, recipe: Recipe) -> Tensor:
     width, height = (side // model.vae.factor for side in recipe.size)
     generator = torch.Generator("cpu").manual_seed(recipe.seed)
@@ -64,16 +77,15 @@ def sample(
     model: Model, recipe: Recipe, adapters: Mapping[str, Factors], noise: Tensor | None = None
 ) -> Generator[SamplingStep, None, None]:
     """Denoise step by step. The UNet holds the mix until this ends or is closed."""
-    sampling, predict = recipe.sampling, partial(_predict, model.denoiser)
-    scheduler = _SCHEDULERS[sampling.sampler](model.pipe.scheduler.config)
-    scheduler.set_timesteps(sampling.steps)
+    sampling, denoiser = recipe.schedule, model.draft if recipe.draft else model.denoiser
+    scheduler = scheduler_for(model, sampling)
     latents = (starting_noise(model, recipe) if noise is None else noise).to(model.device) * scheduler.init_noise_sigma
     on_device = scheduler.timesteps.float().to(model.device)
-    with merged(mix(recipe, adapters), model.store):
-        conditioning = recipe_conditioning(model, recipe)
+    with model.mixed(mix(recipe, adapters)):
+        conditioning = recipe_conditioning(model, denoiser, recipe)
         for index, timestep in enumerate(scheduler.timesteps):
             noisy = scheduler.scale_model_input(latents, timestep)
-            (rows,) = model.graphs.run("sample", predict, conditioning, noisy, on_device[index])
+            (rows,) = model.graphs.run("sample", _predict, denoiser, conditioning, noisy, on_device[index])
             prediction = rows[:1] + sampling.guidance * (rows[1:] - rows[:1]) if len(rows) > 1 else rows
             latents = scheduler.step(prediction, timestep, latents).prev_sample
             if not latents.isfinite().all():  # This also waits for the device, so that progress is true.
@@ -81,26 +93,21 @@ def sample(
             yield SamplingStep(index + 1, latents, _clean(model, noisy, prediction, int(timestep)))
 
 
-def recipe_conditioning(model: Model, recipe: Recipe) -> Conditioning:
+def recipe_conditioning(model: Model, denoiser: Denoiser, recipe: Recipe) -> Conditioning:
     """Under guidance it has two rows, of which the first is the unconditional one."""
     states = torch.stack([model.encode_text(text).states for text in recipe.block_texts.values()])  # (8, 1, 77, width)
-    main = model.encode_text(recipe.main_text)
-    pooled = main.pooled
-    if recipe.sampling.guidance > 1:
-        negative = Encoded(torch.zeros_like(main.states), torch.zeros_like(pooled))
-        if recipe.negative or not model.pipe.config.force_zeros_for_empty_prompt:
-            negative = model.encode_text(recipe.spelled(recipe.negative))
-        states, pooled = torch.cat([negative.states.expand_as(states), states], 1), torch.cat([negative.pooled, pooled])
-    return model.denoiser.condition(dict(zip(Block, states, strict=True)), pooled, model.size_ids(recipe.size))
+    main, size = model.encode_text(recipe.main_text), model.size_ids(recipe.size)
+    if recipe.schedule.guidance <= 1:
+        return denoiser.condition(states, main.pooled, size)
+    blank = not recipe.negative and model.pipe.config.force_zeros_for_empty_prompt
+    negative = Encoded(*map(torch.zeros_like, main)) if blank else model.encode_text(recipe.spelled(recipe.negative))
+    states = torch.cat([negative.states.expand_as(states), states], 1)
+    return denoiser.condition(states, torch.cat([negative.pooled, main.pooled]), size, blank_rows=int(blank))
 
 
 def _predict(denoiser: Denoiser, conditioning: Conditioning, noisy: Tensor, timestep: Tensor) -> tuple[Tensor]:
-    with denoiser.conditioned(conditioning):
-        return (
-            denoiser.ascend(
-                conditioning, *denoiser.descend(conditioning, noisy.repeat(len(conditioning.pooled), 1, 1, 1), timestep)
-            ),
-        )
+    features = denoiser.descend(conditioning, noisy.repeat(len(conditioning.pooled), 1, 1, 1), timestep)
+    return (denoiser.ascend(conditioning, *features),)
 
 
 def _clean(model: Model, noisy: Tensor, prediction: Tensor, timestep: int) -> Tensor:

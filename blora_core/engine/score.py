@@ -1,5 +1,6 @@
 """Likeness by DINO embeddings (Caron et al., 2021), which is how the paper scores its results."""
 
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -9,6 +10,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
+from ..downloads import cache_first, holding
 from ..errors import failing_as
 
 
@@ -17,10 +19,16 @@ def _fetch(name: str) -> Path:
     if Path(name).is_dir():
         return Path(name)
     with failing_as(f"The scoring model {name} could not be downloaded"):
-        folder = Path(snapshot_download(name, allow_patterns=["*.json", "model.safetensors"]))
-        if not (folder / "model.safetensors").exists():  # transformers reads only the tensors of such a file.
-            snapshot_download(name, allow_patterns=["pytorch_model.bin"])
-    return folder
+        return cache_first(name, partial(_download, name))
+
+
+def _download(name: str, *, local_files_only: bool) -> Path:
+    # transformers reads only the tensors of the second kind of file.
+    for weights in ("model.safetensors", "pytorch_model.bin"):
+        folder = Path(snapshot_download(name, allow_patterns=["*.json", weights], local_files_only=local_files_only))
+        if (folder / weights).exists():
+            return holding(folder, "config.json", "preprocessor_config.json")
+    raise FileNotFoundError("it has no weights")
 
 
 class Scorer:

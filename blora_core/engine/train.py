@@ -14,9 +14,8 @@ from ..errors import InputError
 from ..values.adapter import Pair
 from ..values.blocks import Block, block_of
 from ..values.settings import Training
-from .denoiser import Conditioning
+from .conditioning import Conditioning, LowRank
 from .model import Model
-from .patch import adapted
 
 AHEAD = 4  # Steps whose way down the UNet is run as one batch. No adapter of the paper's reaches it.
 
@@ -51,13 +50,18 @@ class Trainer:
 
     def __init__(self, model: Model, pictures: Sequence[Image.Image], prompt: str, training: Training) -> None:
         self.model, self.training, self.done = model, training, 0
+        self.updating = False  # While it is, the weights and the count of steps disagree.
         self.posteriors = [[part.to(model.device) for part in model.vae.encode(picture)] for picture in pictures]
         states, pooled = model.encode_text(prompt)
-        conditioning = model.denoiser.condition(dict.fromkeys(Block, states), pooled, model.size_ids(pictures[0].size))
+        conditioning = model.denoiser.condition(
+            states.expand(len(Block), -1, -1, -1), pooled, model.size_ids(pictures[0].size)
+        )
         self.conditioning = [conditioning._replace(size=model.size_ids(picture.size)) for picture in pictures]
         batchable = len(pictures) == 1 and all(block.ascends for block in training.blocks)
         self.ahead = AHEAD if batchable and not model.plan.checkpointing else 1
         self.layers = {name: layer for name, layer in model.targets.items() if block_of(name) in training.blocks}
+        if not self.layers:
+            raise InputError(f"This model has no block {' or '.join(training.blocks)} to train.")
         # All 320 factors are views of one vector, so that casting, clipping and AdamW are one operation each.
         self.weights = self._initial_weights().to(model.device).requires_grad_()
         self.optimiser = torch.optim.AdamW(
@@ -100,7 +104,7 @@ class Trainer:
         noisy = model.noising.add_noise(latents, noise, timesteps)
         features: Sequence[Tensor] = ()
         if self.ahead > 1:
-            features = model.graphs.run("descend", self._descend, conditioning, noisy, timesteps)
+            features = model.graphs.run("descend", model.denoiser.descend, conditioning, noisy, timesteps)
         chunks = [batch.chunk(len(draws)) for batch in (target, noisy, timesteps, *features)]
         return [
             Example(conditioning, own_target, own_noisy, own_timesteps, own_features)
@@ -113,20 +117,18 @@ class Trainer:
         loss, self.weights.grad = self.model.graphs.run(
             self.training.blocks, self._gradient, example.conditioning, *inputs
         )
+        self.updating = True
         self.scaler.unscale_(self.optimiser)
         norm = torch.nn.utils.clip_grad_norm_(self.weights, 1.0)
         self.scaler.step(self.optimiser)
         self.scaler.update()
 
         self.done += 1
+        self.updating = False
         step = Step(self.done, loss.item(), norm.item())
         if not (math.isfinite(step.loss) and (math.isfinite(step.gradient_norm) or self.scaler.is_enabled())):
             raise InputError(f"Training became non-finite (NaN) at step {step.done}. Try a lower learning rate.")
         return step
-
-    def _descend(self, conditioning: Conditioning, noisy: Tensor, timesteps: Tensor) -> tuple[Tensor, ...]:
-        with self.model.denoiser.conditioned(conditioning):
-            return self.model.denoiser.descend(conditioning, noisy, timesteps)
 
     def _gradient(
         self,
@@ -140,18 +142,20 @@ class Trainer:
     ) -> tuple[Tensor, Tensor]:
         """The loss, and its gradient times `scale`. Nothing here may read a value back to the host."""
         denoiser, weights = self.model.denoiser, weights.detach().requires_grad_()
-        factors = zip(self.layers.values(), self.factors(weights.to(self.model.dtype)), strict=True)
-        with denoiser.conditioned(conditioning), adapted(dict(factors)):
-            features = features or denoiser.descend(conditioning, noisy, timesteps)
-            loss = F.mse_loss(denoiser.ascend(conditioning, *features), target)
-            (gradient,) = torch.autograd.grad(loss * scale, weights)
+        factors = zip(self.layers, self.factors(weights.to(self.model.dtype)), strict=True)
+        conditioning = conditioning._replace(factors=dict(factors))
+        features = features or denoiser.descend(conditioning, noisy, timesteps)
+        loss = F.mse_loss(denoiser.ascend(conditioning, *features), target)
+        (gradient,) = torch.autograd.grad(loss * scale, weights)
         return loss.detach(), gradient
 
-    def factors(self, weights: Tensor) -> list[tuple[Tensor, Tensor]]:
+    def factors(self, weights: Tensor) -> list[LowRank]:
         """Each layer's down (rank, in) and up (out, rank), as views of the vector."""
         rank = self.training.rank
         parts = weights.split([rank * width for m in self.layers.values() for width in (m.in_features, m.out_features)])
-        return [(down.view(rank, -1), up.view(-1, rank)) for down, up in zip(parts[::2], parts[1::2], strict=True)]
+        return [
+            LowRank(down.view(rank, -1), up.view(-1, rank)) for down, up in zip(parts[::2], parts[1::2], strict=True)
+        ]
 
     def pairs(self) -> dict[str, Pair]:
         factors = zip(self.layers, self.factors(self.weights.detach().to("cpu", copy=True)), strict=True)

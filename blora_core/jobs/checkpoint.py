@@ -1,8 +1,9 @@
 """Unfinished learning on disk. SDXL's is 340 MB, which must be written without holding the steps up."""
 
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import safetensors.torch
@@ -14,6 +15,7 @@ from ..store.files import drafting
 from ..values.value import FORMAT
 
 ABANDONED_SECONDS = 600
+BYTES_A_SECOND = 10e6  # On average, to spare the disk: SDXL's is written every 34 s.
 
 
 class Checkpoint:
@@ -25,6 +27,19 @@ class Checkpoint:
     def close(self) -> None:
         self._writer.shutdown()
 
+    @contextmanager
+    def keeping(self, trainer: Trainer) -> Iterator[None]:
+        """Go on from where the learning was, and lose no step if it is stopped."""
+        self.resume(trainer)
+        resumed_at = trainer.done
+        try:
+            yield
+        except (GeneratorExit, KeyboardInterrupt):
+            if trainer.done > resumed_at and not trainer.updating:
+                wait(filter(None, [self._writing]))
+                self._write(trainer.state())
+            raise
+
     def resume(self, trainer: Trainer) -> None:
         with suppress(OSError, SafetensorError):  # Without one that can be read, it ends the same, only later.
             trainer.restore(safetensors.torch.load(self.path.read_bytes()))
@@ -35,7 +50,7 @@ class Checkpoint:
 
     def save_if_due(self, trainer: Trainer) -> None:
         """A slow disk gets fewer checkpoints."""
-        interval = min(max(trainer.weights.nbytes / 20e6, 1), 5)  # Seconds: 1 for a small adapter, 5 for SDXL's.
+        interval = max(3 * trainer.weights.nbytes / BYTES_A_SECOND, 1)  # The weights, and Adam's two moments.
         idle = not self._writing or self._writing.done()
         if idle and time.monotonic() - self._saved >= interval:
             self._writing = self._writer.submit(self._write, trainer.state())

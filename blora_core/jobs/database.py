@@ -67,7 +67,9 @@ class Database:
     def __init__(self, config: Config) -> None:
         self._state = config.state
         with failing_as("BLORA_DATABASE_URL cannot be read"):
-            url = sa.make_url(config.database_url)
+            url = sa.make_url(
+                config.database_url or sa.URL.create("sqlite", database=str(config.state / "jobs.sqlite"))
+            )
         self._file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
         self._opened: int | None = None  # The inode of the file that the connections are to.
         if self._file:

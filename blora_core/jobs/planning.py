@@ -33,7 +33,7 @@ class Planner:
         for output in missing:
             self.recipes.check(output.recipe)
             if self.limits:
-                self.limits.check(sampling_steps=output.recipe.sampling.steps, megapixels=output.recipe.megapixels)
+                self.limits.check(sampling_steps=output.recipe.schedule.steps, megapixels=output.recipe.megapixels)
             tasks.append(Draw(output=output))
         if score:
             unscored = [output for output in distinct if not library.has(output.score_key(scorer))]

@@ -36,6 +36,7 @@ class Pace(Stored):
 
     learning: float | None = None  # A step.
     drawing: float | None = None  # A step.
+    drafting: float | None = None  # A step.
     finishing: float | None = None  # A megapixel.
 
     @classmethod

@@ -17,6 +17,7 @@ class Report(Value):
     model: str
     device: str
     status: str = "starting"
+    activity: str = ""  # A download that is under way.
     failed: bool = False  # Its model did not load, and the status says why.
 
     @property

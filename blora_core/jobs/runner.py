@@ -5,7 +5,7 @@ import statistics
 import time
 from collections import deque
 from collections.abc import Generator
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
@@ -30,7 +30,9 @@ from ..values.model_spec import ModelSpec
 from ..values.picture import encoded
 from ..values.recipe import Ingredient, Recipe
 from .checkpoint import Checkpoint
+from .fast_path import FastPath
 from .progress import Pace, Progress
+from .recovery import Recovery
 from .tasks import Task, Work
 
 PREVIEW_SECONDS = 0.25
@@ -42,7 +44,7 @@ class Runner:
 
     def __init__(self, config: Config, spec: ModelSpec, device: str) -> None:
         self.config, self.spec, self.device = config, spec, device
-        self.scorer = cache(Scorer)
+        self.scorer, self.fast_path = cache(Scorer), FastPath(config, device)
         self._factors = lru_cache(maxsize=ADAPTERS_KEPT)(self._read_factors)
         self._embedding = lru_cache(maxsize=256)(self._embed)
 
@@ -51,7 +53,11 @@ class Runner:
         if self.spec.profile.finish:
             # Rounding changes with the number of threads, and the finish magnifies it. So small a model loses no speed.
             torch.set_num_threads(1)
-        return load_model(self.spec, self.device, fast=self.config.fast)
+        return load_model(self.spec, self.device, fast=self.config.fast and not self.fast_path.failure())
+
+    @property
+    def recovery(self) -> Recovery:
+        return Recovery(self.model, self.fast_path, self._factors.cache_clear)
 
     @property
     def loaded(self) -> bool:
@@ -61,10 +67,10 @@ class Runner:
         """Make the task's file, unless it is there."""
         if library.has(task.target):
             return None
-        try:
-            return (yield from task.run(self, library))
-        except torch.OutOfMemoryError:
-            raise InputError("The device ran out of memory. Try a smaller size, or close other programs.") from None
+        for attempt in self.recovery.attempts() if task.on_device else [nullcontext()]:
+            with attempt:
+                return (yield from task.run(self, library))
+        raise AssertionError
 
     def complete(self, library: Library, task: Task) -> Generator[Progress, None, None]:
         """Run a task to its very end."""
@@ -82,9 +88,9 @@ class Runner:
         return None
 
     def draw(self, library: Library, output: Output) -> Work:
-        recipe, steps, started = output.recipe, output.recipe.sampling.steps, time.monotonic()
+        recipe, steps, started = output.recipe, output.recipe.schedule.steps, time.monotonic()
         picture = yield from self._sample(library, recipe)
-        self._note_pace(drawing=(time.monotonic() - started) / steps)
+        self._note_pace(**{"drafting" if recipe.draft else "drawing": (time.monotonic() - started) / steps})
         if recipe.finish:
             plain, in_style_colours = recipe.in_style_colours(), picture
             if recipe.styles and (plain.block_texts, plain.halves) != (recipe.block_texts, recipe.halves):
@@ -111,22 +117,22 @@ class Runner:
         training = card.origin.training
         assert training
         trainer = Trainer(self.model, [library.picture(key) for key in card.picture_keys], card.origin.prompt, training)
-        checkpoint.resume(trainer)
-        yield Progress(done=trainer.done, total=training.steps)
-        seconds, resumed, pace = deque[float](maxlen=12 * AHEAD + 1), time.monotonic(), None
-        for step in trainer:
-            seconds.append(time.monotonic() - resumed)
-            # A mean, since one step in a few works ahead for the others. The very first also warms up.
-            pace = statistics.fmean(list(seconds)[1:] or seconds)
-            checkpoint.save_if_due(trainer)
-            yield Progress(done=step.done, total=training.steps, seconds_left=pace * (training.steps - step.done))
-            resumed = time.monotonic()
+        with checkpoint.keeping(trainer):
+            yield Progress(done=trainer.done, total=training.steps)
+            seconds, resumed, pace = deque[float](maxlen=12 * AHEAD + 1), time.monotonic(), None
+            for step in trainer:
+                seconds.append(time.monotonic() - resumed)
+                # A mean, since one step in a few works ahead for the others. The very first also warms up.
+                pace = statistics.fmean(list(seconds)[1:] or seconds)
+                checkpoint.save_if_due(trainer)
+                yield Progress(done=step.done, total=training.steps, seconds_left=pace * (training.steps - step.done))
+                resumed = time.monotonic()
         self._note_pace(learning=pace)
         return Adapter(trainer.pairs(), card.origin)
 
     def _sample(self, library: Library, recipe: Recipe) -> Generator[Progress, None, Image.Image]:
         adapters = {part.adapter: self._adapter(library, part) for part in recipe.ingredients}
-        steps, started = recipe.sampling.steps, time.monotonic()
+        steps, started = recipe.schedule.steps, time.monotonic()
         preview, previewed = "", -PREVIEW_SECONDS
         with closing(sample(self.model, recipe, adapters)) as denoising:
             for step in denoising:
@@ -136,7 +142,10 @@ class Runner:
                     previewed = elapsed
                 left = elapsed / step.done * (steps - step.done)
                 yield Progress(done=step.done, total=steps, seconds_left=left, preview=preview, pausable=False)
-        return self.model.vae.decode(step.latents)
+        for attempt in self.recovery.attempts():  # Decoding takes the most memory, and must not cost the steps again.
+            with attempt:
+                return self.model.vae.decode(step.latents)
+        raise AssertionError
 
     def _note_pace(self, **measured: float | None) -> None:
         with suppress(OSError):

@@ -80,10 +80,11 @@ class Draw(Value):
 
     def seconds(self, pace: Pace) -> float | None:
         recipe = self.output.recipe
-        if pace.drawing is None:
+        step = pace.drafting if recipe.draft else pace.drawing
+        if step is None:
             return None
         finishing = (pace.finishing or 0) * recipe.megapixels if recipe.finish else 0
-        return pace.drawing * recipe.sampling.steps + finishing
+        return step * recipe.schedule.steps + finishing
 
     def check(self, runner: "Runner") -> None:
         recipe = self.output.recipe

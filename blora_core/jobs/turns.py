@@ -63,6 +63,12 @@ class Turns:
         wait([problem for _, problem in self._ending])
         return bool(self._ending) and answered
 
+    def put_away(self) -> None:
+        """Before the process ends: each learning saves its checkpoint, and finished pictures are written."""
+        for begun in list(self._begun):
+            self._let_go(begun)
+        self._saver.shutdown()
+
     def _sync(self) -> None:
         for job, problem in [(job, problem) for job, problem in self._ending if problem.done()]:
             if not self.claims.end(job, problem.result()):

@@ -9,12 +9,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
-from huggingface_hub.constants import HF_HUB_CACHE
 
-from ..engine.devices import device_name
+from ..downloads import activity
+from ..engine.hardware import device_name
 from ..errors import one_line
 from ..store.config import Config
 from ..values.model_spec import ModelSpec
@@ -26,6 +25,7 @@ from .runner import Runner
 from .turns import Turns
 
 BEAT_SECONDS = 2
+PUTTING_AWAY_SECONDS = 15
 ALERT_SECONDS = 60  # After its last job, in which a worker looks for the next more often.
 log = logging.getLogger(__name__)
 
@@ -43,8 +43,8 @@ class Worker:
         self.jobs.roster.clear_seat(self._seat)
         self._keep_house()
         forget_old_failures(self.jobs.database)
-        for work in (self._use_the_device, self._score):
-            threading.Thread(target=_or_exit, args=[work], daemon=True).start()
+        on_the_device = _started(self._use_the_device)
+        _started(self._score)
         signed, beaten = None, 0.0
         while wanted():
             if signed != self._report or time.monotonic() - beaten >= BEAT_SECONDS:
@@ -53,11 +53,14 @@ class Worker:
                     self._keep_house()
             time.sleep(0.2)
         self._leaving = True
+        self.runner.fast_path.stand_down()
+        if self._report.ready:
+            on_the_device.join(PUTTING_AWAY_SECONDS)
         take_back(self.jobs.database, [self.id], died=False)
         self.jobs.roster.clear_seat(self.id)
 
     def _keep_house(self) -> None:
-        self.jobs.roster.sign(self._report.but(status=self._status()))
+        self.jobs.roster.sign(self._report.but(activity=activity()))
         if dead := busy_workers(self.jobs.database) - {report.id for report in self.jobs.roster.alive()}:
             take_back(self.jobs.database, dead, died=True)
 
@@ -90,15 +93,13 @@ class Worker:
                 worked = time.monotonic()
             else:
                 time.sleep(pause if time.monotonic() - worked < ALERT_SECONDS else 6 * pause)
+        turns.put_away()
 
-    def _status(self) -> str:
-        if self._report.status != "loading":
-            return self._report.status
-        blobs = Path(HF_HUB_CACHE) / f"models--{self.spec.source.replace('/', '--')}" / "blobs"
-        if any(blobs.glob("*.incomplete")):
-            with suppress(FileNotFoundError):  # One was just finished.
-                return f"downloading, {sum(blob.stat().st_size for blob in blobs.iterdir()) / 1e9:.1f} GB so far"
-        return "loading"
+
+def _started(work: Callable[[], None]) -> threading.Thread:
+    thread = threading.Thread(target=_or_exit, args=[work], daemon=True)
+    thread.start()
+    return thread
 
 
 def _or_exit(work: Callable[[], None]) -> None:

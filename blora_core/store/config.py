@@ -12,7 +12,7 @@ from platformdirs import user_data_path
 class Config:
     home: Path  # The libraries.
     state: Path  # Jobs, locks and thumbnails. It must be a real disk, and deleting it loses no finished work.
-    database_url: str
+    database_url: str  # Empty for SQLite in the state folder.
     scorer: str
     fast: bool
 
@@ -32,7 +32,7 @@ class Config:
         return cls(
             home=home,
             state=state,
-            database_url=environment.get("BLORA_DATABASE_URL") or f"sqlite:///{state / 'jobs.sqlite'}",
+            database_url=environment.get("BLORA_DATABASE_URL") or "",
             scorer=environment.get("BLORA_SCORER") or "facebook/dino-vitb8",
-            fast=environment.get("BLORA_FAST") == "1",
+            fast=environment.get("BLORA_FAST", "").strip().lower() not in ("0", "off", "false", "no"),
         )

@@ -16,7 +16,7 @@ from ..values.picture import Crop, framed, noted_png, picture_size, pixel_count,
 from ..values.settings import MAX_PICTURES, Training
 from ..values.value import Stored, digest
 from .card import Card
-from .hub import download_adapter
+from .hub import HubAdapter
 from .library import Library
 from .sharing import MB, Limits
 
@@ -105,9 +105,9 @@ class Intake:
             return self.library.save_card(card)
         return self.library.card(card.id)
 
-    def download(self, reference: str) -> Adapter:
+    def download(self, adapter: HubAdapter) -> Adapter:
         # Visitors must not reach the operator's private files.
-        return download_adapter(reference, self._check_room, anonymously=bool(self.limits))
+        return adapter.download(self.library.downloads, self._check_room, anonymously=bool(self.limits))
 
     def _check_room(self, *sizes: int) -> None:
         if self.limits:

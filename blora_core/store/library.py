@@ -44,6 +44,10 @@ class Library:
     def scratch(self) -> Path:
         return self.config.state / "libraries" / self.owner
 
+    @property
+    def downloads(self) -> Path:
+        return self.config.uploads / f"downloads-{self.owner}"
+
     def path(self, key: str) -> Path:
         if not _KEY.fullmatch(key):
             raise InputError("That is not in your library.")

@@ -94,6 +94,8 @@ class Recipes:
             raise InputError(f"This recipe was made with the model {recipe.model.name}, not with this {name}.")
         if profile.square_only and recipe.size != (profile.side, profile.side):
             raise InputError(f"By itself, the model {name} draws only at the size {profile.side}x{profile.side}.")
+        if recipe.draft and not profile.draft:
+            raise InputError(f"The model {name} has no few-step LoRA, so it cannot draw a draft.")
         if recipe.finish:
             self._check_finish()
             for part in recipe.ingredients:

@@ -18,7 +18,7 @@ from safetensors import SafetensorError, safe_open
 
 from ..errors import InputError, failing_as, one_line
 from .blocks import CONTENT, STYLE, Block, block_of
-from .layouts import Layout, Part, parse_key, spell_key
+from .layouts import Layout, Part, other_kind, parse_key, spell_key
 from .model_spec import ModelName
 from .picture import Size
 from .settings import Training
@@ -94,7 +94,16 @@ class Adapter:
             if layout == "kohya":
                 tensors[spell_key(module, "alpha", layout)] = np.array(len(down), np.float32)
         metadata = {"format": "pt", "blora": self.origin.model_dump_json(), "blora_weights": self.fingerprint}
+        if layout == "kohya":  # A1111 and Forge list only the LoRAs that say which base model they are for.
+            metadata |= {"ss_base_model_version": "sdxl_base_v1-0", "ss_network_module": "networks.lora"}
         return safetensors.numpy.save(tensors, metadata | {_NAME: self.name})
+
+    def only(self, role: str) -> "Adapter":
+        """Its content or its style alone, for tools that apply all of a file."""
+        pairs = {name: pair for name, pair in self.pairs.items() if (block_of(name) == STYLE) == (role == "style")}
+        if not pairs:
+            raise InputError(f"This adapter has no {role} block.")
+        return replace(self, pairs=pairs, origin=self.origin.but(pictures=()), name=self.name and f"{self.name} {role}")
 
 
 def imported_id(adapter: Adapter) -> str:
@@ -125,14 +134,16 @@ def read_adapter(path: Path, *, verify: bool = False) -> Adapter:
         raise InputError(f"{path.name}: {error}") from None
     except OSError as error:
         raise InputError(f"{path.name} cannot be opened: {one_line(error)}") from None
-    except (SafetensorError, ValueError, TypeError, AttributeError) as error:
+    except SafetensorError:
+        raise InputError(f"{path.name} is not the adapter itself, or it is incomplete: download it again.") from None
+    except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{path.name} is damaged or not a safetensors adapter: {one_line(error)}") from None
 
 
 def _read(file: Any, *, verify: bool) -> Adapter:
     metadata, keys = file.metadata() or {}, file.keys()
-    if any("dora_scale" in key or "lora_magnitude" in key for key in keys):
-        raise InputError("it is a DoRA, whose blocks cannot be added together like a plain LoRA's.")
+    if kind := other_kind(keys):
+        raise InputError(f"it is {kind}. Only a plain LoRA has blocks that can be mixed.")
     if any(file.get_slice(key).get_dtype() == "BF16" for key in keys):
         import ml_dtypes  # noqa: F401, PLC0415  It teaches NumPy that type, and takes most of a second to import.
     origin = Origin.parse(metadata["blora"]) if "blora" in metadata else Origin()

@@ -1,6 +1,7 @@
 """The spellings that LoRA files give to the same matrices."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 from .blocks import Block
@@ -24,6 +25,27 @@ _KEY = re.compile(
     r"_transformer_blocks_(?P<layer>\d+)_(?P<attention>attn[12])_(?:processor_)?to_(?P<matrix>q|k|v|out)(?:_0)?"
     r"_(?:lora_(?P<factor>down|up|A|B)(?:_default)?_weight|alpha)"
 )
+
+
+# By what only their keys hold.
+_OTHER_KINDS = {
+    "dora_scale|lora_magnitude": "a DoRA",
+    "hada_w1": "a LoHa (LyCORIS)",
+    "lokr_w": "a LoKr (LyCORIS)",
+    "oft_(blocks|diag|R)": "an OFT adapter",
+    r"on_input$|ia3_l": "an IA3 adapter",
+    r"\.[ab][12]\.weight$": "a GLoRA (LyCORIS)",
+    "^(clip_[lg]|emb_params)$": "a textual inversion",
+    r"^(ip_adapter|image_proj)\.": "an IP-Adapter",
+    r"^(control_model\.|controlnet_)": "a ControlNet",
+    r"^(first_stage_model\.|conditioner\.)": "a whole model, which --model takes",
+}
+
+
+def other_kind(keys: Sequence[str]) -> str | None:
+    """What a file with these keys is, if it is something that people mistake for a LoRA."""
+    listing = "\n".join(keys)
+    return next((kind for mark, kind in _OTHER_KINDS.items() if re.search(mark, listing, re.MULTILINE)), None)
 
 
 def parse_key(key: str) -> tuple[str, Part] | None:

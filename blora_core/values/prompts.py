@@ -21,9 +21,20 @@ PRESETS = {
 PLACEHOLDER = re.compile(r"\[[cs]\]")
 
 
+# What A1111 and its relatives read as instructions.
+OTHER_SYNTAX = re.compile(
+    r"<(?:lora|lyco|hypernet):[^>]*>|\([^()]*:\s*-?[\d.]+\s*\)|\(\([^()]*\)\)|\[[^][]*[:|][^][]*\]|\bBREAK\b"
+)
+
+
+def tidied(prompt: str) -> str:
+    """With `[C]` and `[ s ]` as `[c]` and `[s]`."""
+    return re.sub(r"(?i)\[ *([cs]) *\]", lambda found: f"[{found[1].lower()}]", prompt)
+
+
 def compose(words: str, *, content: bool, style: bool) -> str:
     """Put a designer's words into the prompt that the filled slots call for. Words with a placeholder are a prompt."""
-    words = words.strip()
+    words = tidied(words).strip()
     if PLACEHOLDER.search(words):
         return words
     if content:

@@ -15,8 +15,8 @@ from .blocks import STYLE, Block
 from .declaration import Setting, settings_of
 from .model_spec import ModelName
 from .picture import Size, View, noted_png, scaled
-from .prompts import PLACEHOLDER, PRESETS, compose
-from .settings import Sampling
+from .prompts import OTHER_SYNTAX, PLACEHOLDER, PRESETS, compose, tidied
+from .settings import DRAFT_SAMPLING, Sampling
 from .value import Digest, Seed, Stored, Text, Value, digest
 
 KEEP_COLOURS = 0.45  # The supplement advises 0.4 to 0.5.
@@ -92,6 +92,7 @@ class Recipe(Stored):
     size: tuple[Side, Side]  # What the model draws.
     sampling: Sampling = Sampling()
     finish: Finish | None = None
+    draft: Annotated[bool, Setting("Draft", "A rougher picture in a tenth of the time, by SDXL-Lightning")] = False
 
     @model_validator(mode="after")
     def _has_what_it_names(self) -> Self:
@@ -110,6 +111,11 @@ class Recipe(Stored):
     @property
     def ingredients(self) -> tuple[Ingredient, ...]:
         return (self.content, *self.styles) if self.content else self.styles
+
+    @property
+    def schedule(self) -> Sampling:
+        """How it is sampled. A draft keeps the settings that it would be drawn with in full."""
+        return DRAFT_SAMPLING if self.draft else self.sampling
 
     @property
     def result_size(self) -> Size:
@@ -153,7 +159,19 @@ class Recipe(Stored):
         names = " + ".join(part.name for part in self.ingredients) or self.prompt
         strength = f" · strength {self.styles[0].weight:g}" if self.styles else ""
         brush = f" · brush {self.finish.brush:g}" if self.finish and self.finish.brush != 1 else ""
-        return f"{names}{strength}{brush} · seed {self.seed}"
+        return f"{names}{strength}{brush} · seed {self.seed}{' · draft' * self.draft}"
+
+    @property
+    def advice(self) -> list[str]:
+        """On words that will not do what they may have been meant to."""
+        advice, texts = [], self.block_texts.values()
+        if found := OTHER_SYNTAX.search("\n".join([self.prompt, self.negative, *self.block_prompts.values()])):
+            advice.append(f"{found[0]} is read as plain words: weights, BREAK and <lora:…> belong to other tools.")
+        if self.ingredients and not any(part.trigger in text for part in self.ingredients for text in texts):
+            advice.append("The prompt names neither picture. Put in [c] for the content, or [s] for the style.")
+        if self.negative and self.schedule.guidance <= 1:
+            advice.append("The negative prompt does nothing in a draft, or with guidance of 1 or less.")
+        return advice
 
     def spelled(self, prompt: str) -> str:
         """The prompt with the triggers in place."""
@@ -162,7 +180,11 @@ class Recipe(Stored):
     @staticmethod
     def own_choices(choices: Mapping[str, Any]) -> dict[str, Any]:
         """Those that are made, and are not settings of its sampling or its finish."""
-        return {name: choice for name, choice in choices.items() if choice is not None and name not in DRAWING_SETTINGS}
+        own = {name: choice for name, choice in choices.items() if choice is not None and name not in DRAWING_SETTINGS}
+        own |= {name: tidied(own[name]) for name in ("prompt", "negative") if isinstance(own.get(name), str)}
+        if "block_prompts" in own:
+            own["block_prompts"] = {block: tidied(text) for block, text in own["block_prompts"].items()}
+        return own
 
     def with_choices(self, choices: Mapping[str, Any]) -> Self:
         """With these fields and settings. A choice of None keeps the present value."""

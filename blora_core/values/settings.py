@@ -9,6 +9,7 @@ from .declaration import Setting
 from .value import Seed, Text, Value
 
 Sampler = Literal["euler", "dpm++", "ddim"]
+Spacing = Literal["model", "leading", "trailing"]
 MAX_PICTURES = 10
 FAST_SAMPLER_STEPS = 20
 
@@ -36,11 +37,34 @@ class Sampling(Value):
     sampler: Annotated[Sampler, Setting("Sampler", "euler is the paper's, and dpm++ needs only 20 steps")] = "euler"
     steps: Annotated[int, Field(ge=1, le=500), Setting("Steps", "How many the drawing takes")] = 50
     guidance: Annotated[float, Field(ge=0, le=30), Setting("Guidance", "How closely the words are followed")] = 5.0
+    spacing: Annotated[Spacing, Setting("Timesteps", "Lightning and Turbo models need trailing ones")] = "model"
 
     def using(self, sampler: Sampler | None) -> "Sampling":
         """These settings under another sampler. The point of DPM++ is that it needs fewer steps."""
         steps = min(self.steps, FAST_SAMPLER_STEPS) if sampler == "dpm++" else self.steps
         return self.overridden(sampler=sampler, steps=steps)
+
+
+DRAFT_SAMPLING = Sampling(steps=8, guidance=1, spacing="trailing")
+
+
+class Companion(Value):
+    """A further model that a base model can work with. It is downloaded when it is first used."""
+
+    name: str
+    source: str  # A hub id, or a folder. In a `blora.json` that may be relative.
+    file: str  # Its weights.
+    gigabytes: float = 0
+
+
+SDXL_COMPANIONS = {
+    "draft": Companion(
+        name="SDXL-Lightning",
+        source="ByteDance/SDXL-Lightning",
+        file="sdxl_lightning_8step_lora.safetensors",
+        gigabytes=0.4,
+    ),
+}
 
 
 class Profile(Value):
@@ -54,3 +78,8 @@ class Profile(Value):
     note: str = ""
     subjects: tuple[str, ...] = ("backpack", "teapot", "bicycle", "lighthouse")
     materials: tuple[str, ...] = ("gold", "wood", "glass", "wool", "steel")
+    draft: Companion | None = None  # A LoRA for `DRAFT_SAMPLING`.
+
+    @property
+    def companions(self) -> dict[str, Companion]:
+        return {role: companion for role in SDXL_COMPANIONS if (companion := getattr(self, role))}

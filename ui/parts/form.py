@@ -116,6 +116,8 @@ def control_for(setting: Setting, value: Any, label: str = "") -> Any:
     common = {"value": value, "label": label or setting.label, "info": setting.help, "min_width": 200}
     if setting.choices:
         return gr.Dropdown(list(setting.choices), **common)
+    if setting.kind is bool:
+        return gr.Checkbox(**common)
     if setting.kind is str:
         return gr.Textbox(**common)
     return gr.Number(precision=0, **common) if setting.kind is int else gr.Number(step=0.5, **common)

@@ -5,6 +5,7 @@ from functools import partial
 import gradio as gr
 
 from blora_core.store.card import Card
+from blora_core.store.hub import HubAdapter
 from blora_core.store.intake import clean_name
 from blora_core.store.study import References
 from blora_core.values.adapter import Adapter, read_adapter
@@ -87,8 +88,8 @@ class LibraryTab:
                 self._import(event, read_adapter(path, verify=True), path.stem)
 
     def _import_from_hub(self, event: PageEvent) -> None:
-        reference = event.values[self.hub_id] or ""
-        self._import(event, event.studio.intake.download(reference), reference.strip("/ ").rpartition("/")[2])
+        adapter = HubAdapter.parse(event.values[self.hub_id] or "")
+        self._import(event, event.studio.intake.download(adapter), adapter.name)
 
     def _import(self, event: PageEvent, adapter: Adapter, name: str) -> None:
         card = event.studio.intake.adapter(adapter, name, event.values[self.trigger])

@@ -1,0 +1,19 @@
+"""A model's companions with random weights, in the layouts of the real files."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+def few_step_lora(unet: Any, rank: int = 64) -> dict[str, Tensor]:
+    """As SDXL-Lightning's: kohya's keys, alpha 8, and every layer of the blocks, convolutions included."""
+    tensors, generator = dict[str, Tensor](), torch.Generator().manual_seed(0)
+    for name, layer in unet.named_modules():
+        if isinstance(layer, nn.Linear | nn.Conv2d) and "block" in name:
+            outputs, *inputs = layer.weight.shape
+            key = f"lora_unet_{name.replace('.', '_')}"
+            down = torch.randn(rank, *inputs, generator=generator) / layer.weight[0].numel() ** 0.5
+            up = torch.randn(outputs, rank, *[1] * (len(inputs) - 1), generator=generator) / 30
+            tensors |= {f"{key}.lora_down.weight": down, f"{key}.lora_up.weight": up, f"{key}.alpha": torch.tensor(8)}
+    return {name: value.half() for name, value in tensors.items()}

@@ -1,0 +1,117 @@
+"""Everything that comes from the Hugging Face Hub. The cache is asked first, and the Hub never without a timeout."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import huggingface_hub
+from filelock import FileLock, Timeout
+from huggingface_hub import constants
+from huggingface_hub.utils._http import default_client_factory
+
+from .values.settings import Companion
+
+_Found = TypeVar("_Found")
+_under_way: list[str] = []  # The repositories that this process is downloading from.
+
+
+def cache_first(repository: str, fetch: Callable[..., _Found]) -> _Found:
+    """`fetch` takes `local_files_only`, and raises if that leaves it without a file."""
+    with suppress(OSError):
+        return fetch(local_files_only=True)
+    with _downloading(repository):
+        return fetch(local_files_only=False)
+
+
+def holding(folder: str | Path, *patterns: str) -> Path:
+    """The folder, if it has a file for each pattern. A cache that another program filled may hold any part."""
+    for pattern in patterns:
+        if not any(Path(folder).glob(pattern)):
+            raise FileNotFoundError(f"it has no {pattern}")
+    return Path(folder)
+
+
+def repository_folder(repository: str, *patterns: str) -> Path:
+    def fetch(*, local_files_only: bool) -> Path:
+        folder = huggingface_hub.snapshot_download(
+            repository, allow_patterns=[*patterns], local_files_only=local_files_only
+        )
+        return holding(folder, *patterns)
+
+    return cache_first(repository, fetch)
+
+
+def repository_file(repository: str, file: str) -> Path:
+    return Path(cache_first(repository, partial(huggingface_hub.hf_hub_download, repository, file)))
+
+
+def companion_file(companion: Companion, file: str = "") -> Path:
+    """Its weights, or another of its files."""
+    if Path(companion.source).is_dir():
+        return Path(companion.source, file or companion.file)
+    return repository_file(companion.source, file or companion.file)
+
+
+def hub_api(*, anonymous: bool) -> huggingface_hub.HfApi:
+    return huggingface_hub.HfApi(token=False if anonymous else None)
+
+
+def is_at_hand(companion: Companion) -> bool:
+    return Path(companion.source).is_dir() or is_cached(companion.source, companion.file)
+
+
+def is_cached(repository: str, file: str) -> bool:
+    return isinstance(huggingface_hub.try_to_load_from_cache(repository, file), str)
+
+
+def cached_bytes(repository: str) -> int:
+    total = 0
+    for blob in _folder(repository).glob("blobs/*"):
+        with suppress(FileNotFoundError):  # It was just finished, and so renamed.
+            total += blob.stat().st_size
+    return total
+
+
+def activity() -> str:
+    """What this process is downloading, if anything."""
+    return "".join(f"downloading {name}, {cached_bytes(name) / 1e9:.1f} GB so far" for name in _under_way[-1:])
+
+
+@contextmanager
+def _downloading(repository: str) -> Iterator[None]:
+    _remove_leftovers(_folder(repository))
+    _under_way.append(repository)
+    try:
+        yield
+    finally:
+        _under_way.remove(repository)
+
+
+def _remove_leftovers(folder: Path) -> None:
+    """The client never goes on with an interrupted file. It holds a lock for one that it is still writing."""
+    for leftover in folder.glob("blobs/*.incomplete"):
+        lock = folder.parent / ".locks" / folder.name / f"{leftover.name.partition('.')[0]}.lock"
+        with suppress(Timeout, OSError), FileLock(lock, timeout=0):
+            leftover.unlink()
+
+
+def _folder(repository: str) -> Path:
+    return Path(constants.HF_HUB_CACHE) / f"models--{repository.replace('/', '--')}"
+
+
+def _patient_client() -> Any:
+    client = default_client_factory()
+    client.event_hooks["request"].append(_bound_the_wait)
+    return client
+
+
+def _bound_the_wait(request: Any) -> None:
+    """The client's calls for a repository's listing pass on a timeout of None, whatever its default."""
+    waits = request.extensions["timeout"]
+    waits |= {stage: seconds or constants.HF_HUB_ETAG_TIMEOUT for stage, seconds in waits.items()}
+
+
+huggingface_hub.set_client_factory(_patient_client)
+constants.HF_HUB_DISABLE_TELEMETRY = True  # Or the client calls the Hub even for files that it has.

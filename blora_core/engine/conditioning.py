@@ -1,0 +1,27 @@
+"""All that a pass of the UNet is told besides the noisy picture."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class LowRank(NamedTuple):
+    """A layer's output changes by `up @ down` of its input."""
+
+    down: Tensor  # (rank, in)
+    up: Tensor  # (out, rank)
+
+
+class Conditioning(NamedTuple):
+    """Nothing else changes a pass, so its tensors are a graph's inputs and the rest is the graph's key.
+
+    One row of text serves a whole batch.
+    """
+
+    states: Tensor  # (8 blocks, rows, 77, width)
+    keys_values: Tensor  # Those of every cross-attention, flat and end to end, without the blank rows'.
+    pooled: Tensor  # (rows, width)
+    size: Tensor  # (1, 6)
+    blank_rows: int = 0  # How many rows at the start have no text at all.
+    factors: Mapping[str, LowRank] = {}  # By layer. They run beside its weights, where gradients reach them.
