@@ -17,7 +17,6 @@ from blora_core.store.study import MAX_CELLS
 from blora_core.studies.grid import Grid
 from blora_core.values.adapter import Adapter, Origin, Pair
 from blora_core.values.settings import Profile
-from ui.runtime.workspace import edit_workspace
 
 from .processes import EXAMPLES, Server, quick_mini, timed
 from .visitor import Visitor, links_in
@@ -39,7 +38,7 @@ def uploads(server: Server, folder: Path) -> None:
         for number, size in enumerate(sizes):
             photo(*size, number).save(paths[number], quality=92)
         timed(f"Page: upload {label}", partial(visitor.place, "style", *paths))
-        visitor.click("style-view", "clear")
+        visitor.click("style-slot", "clear")
 
 
 def large_adapter(server: Server, folder: Path) -> None:
@@ -57,8 +56,8 @@ def large_adapter(server: Server, folder: Path) -> None:
     }
     (path := folder / "rank128.safetensors").write_bytes(Adapter(pairs, Origin()).to_bytes("kohya"))
     visitor = Visitor(server.url)
-    visitor.tab = "library"
-    timed("Page: import a rank-128 adapter", lambda: visitor.act("upload", "import", file=visitor.upload(path)[0]))
+    visitor.open("library")
+    timed("Page: import a rank-128 adapter", lambda: visitor.click("import", "drop", files=visitor.upload(path)))
     for layout in ("diffusers", "kohya"):
         link = next(link for link in links_in(visitor.act("tick")) if f"~{layout}~" in link)
         timed(f"Page: export it for {layout}", partial(visitor.download, link), 3)
@@ -78,9 +77,7 @@ def largest_grid(server: Server, folder: Path) -> None:
     for output in study.outputs:
         os.link(cell, studio.library.path(output.key))
     studio.start(study)
-    edit_workspace(studio, lambda workspace: workspace.but(studies={"compare": study.key}))
-
-    visitor.tab = "compare"
+    visitor.click("gallery", "study", study.key)
     timed(f"Page: redraw a grid of {MAX_CELLS} cells", partial(visitor.act, "tick"), 5)
     links = links_in(visitor.act("tick"))
     thumbnails = {link for link in links if "~thumbnail~" in link}

@@ -40,7 +40,8 @@ def huge_library(server: Server) -> None:
     wait_for(lambda: studio.library.history() and not studio.jobs.making(studio.owner))
     library, card = studio.library, studio.library.cards()[0]
     for number in range(CARDS):
-        twin = card.trained_with(server.spec.profile.training.but(seed=number + 1)).but(name=f"Picture {number}")
+        twin = card.trained_with(server.spec.profile.training.but(seed=number + 1))
+        twin = twin.but(name=f"Picture {number}", uploads=(twin.id,))
         library.path(twin.entry_key).write_text(twin.model_dump_json())
         os.link(library.path(card.key), library.path(twin.key))
     result = library.path(library.history()[0])
@@ -48,12 +49,12 @@ def huge_library(server: Server) -> None:
         os.symlink(result, library.path(f"results/{number}.png"))
     time.sleep(0.1)
     timed(f"The first tick with {CARDS} cards and {RESULTS} results", partial(visitor.act, "tick"))
-    for visitor.tab in ("create", "compare", "lab", "library"):
-        visitor.act("tick")
+    for tab in ("create", "compare", "lab", "library"):
+        visitor.open(tab)
         wait_for(lambda: not studio.jobs.making(studio.owner))
-        timed(f"A tick of {visitor.tab}", partial(visitor.act, "tick"), 21, pause=0.05)
+        timed(f"A tick of {tab}", partial(visitor.act, "tick"), 21, pause=0.05)
     timed("Renaming a card", partial(visitor.click, "cards", "rename", card.id, "Renamed"), 3)
-    visitor.tab = "create"
+    visitor.open("create")
     timed("Deleting a result", lambda: visitor.click("stage", "delete", "results/5.png"))
 
 

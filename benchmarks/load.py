@@ -5,6 +5,7 @@ The worker is killed twice. The run fails if a job fails or never ends, or if a 
 
 import argparse
 import random
+import re
 import statistics
 import tempfile
 import threading
@@ -27,11 +28,16 @@ from .visitor import Visitor
 def visit(url: str, pictures: list[Path], seed: int, until: float) -> list[float]:
     """One person's requests, and how long each took."""
     chance, visitor, seconds = random.Random(seed), Visitor(url), []
+
+    def stop(view: str) -> None:
+        for key in re.findall(r'data-do="stop" data-id="([^"]+)"', visitor.act("tick"))[:1]:
+            visitor.click(view, "stop", key)
+
     actions: dict[Callable[[], str], int] = {
         lambda: visitor.place(chance.choice(["content", "style"]), chance.choice(pictures)): 2,
         lambda: visitor.click("go", "create"): 4,
-        lambda: visitor.click("go", "stop"): 1,
-        lambda: visitor.click("content-view", "stop"): 1,
+        lambda: stop("stage"): 1,
+        lambda: stop("content-slot"): 1,
         visitor.reload: 1,
         lambda: visitor.act("tick"): 20,
     }

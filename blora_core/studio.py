@@ -4,11 +4,13 @@ Starting something makes a named request. Stop takes a request away, and Delete 
 decided in `jobs/ownership.py`, and what goes in `store/garbage.py`.
 """
 
+import secrets
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from .errors import InputError
 from .jobs.planning import Planner
@@ -19,12 +21,14 @@ from .store.card import Card
 from .store.config import Config
 from .store.garbage import collect
 from .store.intake import Intake
-from .store.library import LOCAL, Library
+from .store.library import LOCAL, THUMBNAIL, Library
+from .store.marks import mark_of, save_mark, unmark
 from .store.output import Output, Scores
 from .store.recipes import Recipes
 from .store.sharing import Limits
 from .store.study import References, Study, picks_key
 from .values.model_spec import ModelSpec
+from .values.picture import read_picture
 from .values.recipe import Recipe
 
 MOST_RESULTS = 8  # Of one request.
@@ -80,13 +84,26 @@ class Studio:
         if not 1 <= count <= MOST_RESULTS:
             raise InputError(f"The number of pictures must be from 1 to {MOST_RESULTS}.")
         recipe = self.recipes.relinked(recipe)
-        outputs = [Output.result(recipe.but(seed=recipe.seed + offset)) for offset in range(count)]
+        batch = secrets.token_hex(8)
+        outputs = [Output.result(recipe.but(seed=recipe.seed + offset), batch) for offset in range(count)]
         self.resume(outputs)
         return outputs
 
     def resume(self, results: Sequence[Output]) -> None:
         if results:
             self.request(results[0].key, self.plan.results(results))
+
+    def adopt(self, png: Path) -> Output:
+        """The result that a PNG is a copy of. One from elsewhere joins the library."""
+        recipe = Recipe.from_png(png)
+        for key in self.library.history():
+            if key.endswith(f"-{recipe.id}.png"):
+                return Output(recipe=recipe, key=key)
+        self.intake.check_room(png.stat().st_size)
+        read_picture(png, THUMBNAIL)
+        result = Output.result(recipe)
+        self.library.write(result.key, png.read_bytes())
+        return result
 
     def start(self, study: Study) -> None:
         """Finished cells are kept, so this also continues a study that was stopped."""
@@ -173,12 +190,14 @@ class Studio:
         self.library.remove([card.key, card.entry_key])
         collect(self.recipes, [card], [Output.cell(recipe) for recipe in samples])
 
-    def delete_result(self, key: str) -> None:
-        self.jobs.drop(self.owner, {key})
+    def delete_results(self, keys: Collection[str]) -> None:
+        self.jobs.drop(self.owner, set(keys))
         outputs = []
-        with suppress(InputError):  # A damaged file can still be deleted.
-            outputs.append(Output(recipe=self.library.recipe(key), key=key))
-        self.library.remove([key])
+        for key in keys:
+            with suppress(InputError):  # A damaged file can still be deleted.
+                outputs.append(Output(recipe=self.library.recipe(key), key=key))
+        self.library.remove(keys)
+        unmark(self.library, keys)
         collect(self.recipes, outputs=outputs)
 
     def delete_study(self, study: Study) -> None:
@@ -187,8 +206,20 @@ class Studio:
         for card in self.library.find_cards(card.id for card in study.cards):
             if card.lab and card.key in needed:  # It has been put to use, so it joins the library.
                 self.library.save_card(card.but(lab=False))
+        for output in study.outputs:
+            self._keep_if_marked(output)
         self._forget_study(study)
+
+    def _keep_if_marked(self, cell: Output) -> None:
+        """A cell with a star or in a project outlives its study, as a result."""
+        mark = mark_of(self.library, cell.key)
+        if (mark.starred or mark.projects) and self.library.has(cell.key):
+            result = Output.result(cell.recipe)
+            self.library.write(result.key, self.library.path(cell.key).read_bytes())
+            save_mark(self.library, mark.but(key=result.key))
+            unmark(self.library, [cell.key])
 
     def _forget_study(self, study: Study) -> None:
         self.library.remove([study.key, picks_key(study)])
+        unmark(self.library, [study.key])
         collect(self.recipes, study.cards, study.outputs)

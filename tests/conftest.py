@@ -87,7 +87,7 @@ def browser():
     with sync_playwright() as playwright:
         if not (chromium or Path(playwright.chromium.executable_path).exists() or os.getenv("CI")):
             pytest.skip("Chromium is not installed")
-        expect.set_options(timeout=60_000)
+        expect.set_options(timeout=int(os.getenv("T", 60_000)))
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
 
 
@@ -104,13 +104,24 @@ def visit(browser):
             context.request.post(f"{server.url}/login", form=dict(zip(("username", "password"), login, strict=True)))
         page = context.new_page()
         page.goto(server.url)
-        page.locator("#stage .canvas").wait_for(timeout=60_000)
+        page.locator("#header h1").wait_for(timeout=60_000)
+        page.evaluate("blora.send({})")
         return page
 
     yield open_page
     for context in contexts:
         context.close()
     assert not problems
+
+
+@pytest.fixture
+def page(visit, server):
+    """A first visit, to a library that the module's tests share."""
+    studio = server.studio()
+    studio.jobs.drop(studio.owner, studio.jobs.making(studio.owner))
+    for workspace in studio.library.scratch.glob("desk-*"):
+        workspace.unlink()
+    return visit(server)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from blora_core.store.study import recent_studies
 from blora_core.studies.blind import picks
 from blora_core.values.adapter import read_adapter
 from blora_core.values.model_spec import find_model
-from blora_core.values.picture import CENTRE
+from blora_core.values.picture import Crop
 
 from .support import BOAT, CAT, NIGHT, ROOT, TINY, pixel_gap, run_here, weights_of
 
@@ -27,7 +27,7 @@ def test_an_adapter_is_known_by_its_pixels_its_settings_and_its_model(studio, tm
     card = add([CAT], training)
     others = [
         add([BOAT], training),
-        add([CAT], training, CENTRE),
+        add([CAT], training, Crop(zoom=1.5)),
         add([CAT], training.but(lr=1e-4)),
         replace(studio, spec=find_model(str(TINY))).intake.pictures([CAT], training),
     ]

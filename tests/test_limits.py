@@ -8,9 +8,11 @@ import pytest
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
+from benchmarks.processes import Server, wait_for
+from benchmarks.visitor import Visitor
 from blora_core import InputError
 from blora_core.store.library import Library
-from blora_core.store.sharing import Limits, Sharing
+from blora_core.store.sharing import Limits, Sharing, _log_refusal
 from blora_core.studies.grid import Grid
 from blora_core.values.adapter import read_adapter
 from ui.runtime.links import Links
@@ -78,10 +80,12 @@ def hoard(studio):
         ({"disk_mb": 1}, hoard),
     ],
 )
-def test_each_limit_refuses_at_once_by_name(studio, limit, request_):
-    with pytest.raises(InputError, match=f"BLORA_MAX_{next(iter(limit)).upper()}"):
+def test_each_limit_refuses_at_once_and_the_log_names_it(studio, caplog, limit, request_):
+    _log_refusal.cache_clear()
+    with pytest.raises(InputError, match=r"^This server's limit is [^_]*$"):
         request_(replace(studio, limits=Limits(**limit)))
 
+    assert f"BLORA_MAX_{next(iter(limit)).upper()}" in caplog.text
     assert not studio.jobs.making(studio.owner)
     assert not studio.library.cards()
 
@@ -125,3 +129,12 @@ def test_on_a_space_a_link_needs_no_cookie_but_expires(studio, monkeypatch):
     later = time.time() + 7201
     monkeypatch.setattr(time, "time", lambda: later)
     assert client.get(link).status_code == 404
+
+
+def test_limits_below_the_defaults_still_let_the_first_example_through(quick, tmp_path):
+    limits = {"BLORA_MAX_STEPS": "3", "BLORA_MAX_RANK": "4", "BLORA_MAX_SAMPLING_STEPS": "1"}
+    with Server(tmp_path, quick, BLORA_MODE="shared", **limits) as server:
+        visitor = Visitor(server.url)
+
+        assert "toast failed" not in visitor.click("stage", "example", "0")
+        wait_for(lambda: 'id="result"' in visitor.act("tick"))

@@ -121,12 +121,17 @@ def test_an_adapter_imports_from_the_hub(hub, tmp_path, visit):
             ("/etc/passwd", "looks like"),
             ("someone/else", "could not be downloaded"),
             ("https://huggingface.co/someone/layouts/tree/main", "has 6"),
-            ("someone/layouts/double_prefix.safetensors", "Imported double_prefix"),
         ]:
-            page.get_by_label("Or a Hugging Face id").fill(reference)
+            page.get_by_label("Hugging Face id").fill(reference)
             click(page, "Import from Hugging Face")
             expect(page.locator("#notice")).to_contain_text(notice)
 
+        hub.finishing.clear()
+        page.get_by_label("Hugging Face id").fill("hf.co/someone/layouts/resolve/main/double_prefix.safetensors")
+        click(page, "Import from Hugging Face")
+        expect(page.locator("#import")).to_contain_text("Downloading")
+        hub.go_on()
+        expect(page.locator("#notice")).to_contain_text("Imported double_prefix")
         (card,) = server.studio().library.cards()
         assert weights_of(server.studio(), card) == read_adapter(HOUSE).fingerprint
 
@@ -137,7 +142,7 @@ def test_without_the_scoring_model_pictures_come_and_the_page_says_why(hub, quic
         visitor.click("stage", "example", "0")
         wait_for(lambda: 'id="result"' in visitor.act("tick"))
 
-        visitor.click("stage", "more")
+        visitor.click("stage", "more", server.studio().library.history()[0])
 
         wait_for(lambda: "scoring model someone/missing could not be downloaded" in visitor.act("tick"))
         assert wait_for(lambda: len(server.studio().library.history()) == 5)

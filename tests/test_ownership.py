@@ -127,9 +127,9 @@ def test_scores_go_with_the_last_result_or_study_of_their_recipe(studio, worker)
     worker.finish()
 
     for result in first:
-        studio.delete_result(result.key)
+        studio.delete_results([result.key])
     assert all(map(studio.scores, first))
-    studio.delete_result(twins[0].key)
+    studio.delete_results([twins[0].key])
     studio.delete_study(study)
     assert not files_in(studio)
 

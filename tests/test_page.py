@@ -3,30 +3,24 @@
 import io
 import re
 import tempfile
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from benchmarks.processes import Server, wait_for
+from benchmarks.processes import Server
 from blora_core.store.output import Output
-from blora_core.values.adapter import read_adapter
+from blora_core.values.adapter import Origin, read_adapter
 from blora_core.values.recipe import Recipe
 
-from .browsing import add, click, create, download, open_tab, result_of
-from .support import BOAT, CAT, COFFEE, EMBER, HOUSE, NIGHT, ROOT, SCREAM, TABBY, TEAPOT, pixel_gap
-
-DROPPED = """bytes => {
-    const transfer = new DataTransfer();
-    transfer.items.add(new File([new Uint8Array(bytes)], "result.png"));
-    return transfer;
-}"""
+from .browsing import add, click, create, download, drop, held, new_picture, open_tab, result_of, second_window
+from .support import BOAT, CAT, COFFEE, EMBER, HOUSE, NIGHT, RINGS, ROOT, SCREAM, TABBY, TEAPOT, pixel_gap
 
 
 @pytest.fixture(scope="module")
-def running(quick):
+def server(quick):
     # Gradio treats the working and temporary folders specially, and a real library is in neither.
     with (
         tempfile.TemporaryDirectory(prefix=".blora-test-", dir=Path.home()) as home,
@@ -35,18 +29,9 @@ def running(quick):
         yield server
 
 
-@pytest.fixture
-def server(running):
-    yield running
-    studio = running.studio()
-    studio.jobs.drop(studio.owner, studio.jobs.making(studio.owner))
-    for workspace in studio.library.scratch.glob("desk-*"):
-        workspace.unlink()
-
-
-def test_two_uploads_give_a_result_that_the_slider_redraws_without_learning(visit, server):
-    page, library = visit(server), server.studio().library
-    expect(page.locator("#go button")).to_be_disabled()
+def test_two_uploads_give_a_result_that_the_slider_redraws_without_learning(page, server):
+    library = server.studio().library
+    expect(page.locator("#go .main")).to_be_disabled()
     expect(page.locator("#header")).to_contain_text("mini model")
     add(page, content=CAT, style=NIGHT)
 
@@ -65,8 +50,7 @@ def test_two_uploads_give_a_result_that_the_slider_redraws_without_learning(visi
     assert not re.search(r"(?<!B-)LoRA|W4|\brank", page.locator("body").inner_text())
 
 
-def test_a_sketch_stands_in_until_create_and_the_brush_and_the_models_own_picture_are_at_hand(visit, server):
-    page = visit(server)
+def test_a_sketch_stands_in_until_create_and_the_brush_and_the_models_own_picture_are_at_hand(page, server):
     add(page, content=COFFEE, style=SCREAM)
     expect(page.locator("#sketch")).to_have_js_property("naturalWidth", 627)
     expect(page.locator("#content-slot .shown img")).to_have_js_property("naturalWidth", 384)
@@ -87,8 +71,8 @@ def test_a_sketch_stands_in_until_create_and_the_brush_and_the_models_own_pictur
     expect(page.locator("#result")).to_be_visible()
 
 
-def test_an_example_takes_one_click_and_several_pictures_come_best_first(visit, server):
-    page, studio = visit(server), server.studio()
+def test_an_example_takes_one_click_and_several_pictures_come_best_first(page, server):
+    studio = server.studio()
     page.get_by_label("Try example 1").click()
     expect(page.locator("#caption")).to_contain_text("tabby + starry-night")
 
@@ -100,24 +84,23 @@ def test_an_example_takes_one_click_and_several_pictures_come_best_first(visit, 
     assert scores == sorted(set(scores), reverse=True)
 
 
-def test_words_and_block_prompts_reach_the_picture_and_come_back_from_its_png(visit, server):
-    page = visit(server)
+def test_words_and_block_prompts_reach_the_picture_and_come_back_from_its_png(page, server):
     add(page, content=CAT, style=NIGHT)
     page.get_by_label("Describe a change").fill("made of gold")
-    expect(page.locator("#sent")).to_contain_text(re.compile(r"A \[v\d+\] made of gold in \[v\d+\] style"))
+    expect(page.locator("#prompt")).to_contain_text("A [cat] made of gold in [night-swirls] style")
     click(page, "More settings")
     page.get_by_label("Seed", exact=True).fill("7")
     golden = create(page)
     click(page, "Prompts by block")
     page.get_by_label("W5 (style)").fill("blue")
+    expect(page.locator("#sent")).to_contain_text(re.compile(r"W7\s*A \[v\d+\] made of gold.*W5\s*blue", re.DOTALL))
     blue = create(page)
     assert Recipe.from_png(blue) == Recipe.from_png(golden).but(block_prompts={"W5": "blue"})
     assert pixel_gap(golden, blue) > 50
 
     click(page, "⇄ Swap")
     expect(page.locator("#content-slot .name")).to_have_text("night-swirls")
-    dropped = page.evaluate_handle(DROPPED, list(golden.read_bytes()))
-    page.locator("h1").dispatch_event("drop", {"dataTransfer": dropped})
+    drop(page, "h1", golden)
 
     expect(page.get_by_text("The settings are restored.")).to_be_visible()
     expect(page.get_by_label("W5 (style)")).to_have_value("")
@@ -129,20 +112,18 @@ def test_words_and_block_prompts_reach_the_picture_and_come_back_from_its_png(vi
     expect(page.get_by_label("W5 (style)")).to_have_value("blue")
 
 
-def test_a_png_from_beyond_the_sliders_range_restores_as_nearly_as_it_can(visit, server, tmp_path):
-    page, studio = visit(server), server.studio()
-    recipe = studio.recipes.new(styles=[studio.intake.files([NIGHT]).as_style(2.5)])
+def test_a_png_from_beyond_the_sliders_range_restores_exactly(page, server, tmp_path):
+    studio = server.studio()
+    recipe = studio.recipes.new(styles=[studio.intake.files([NIGHT]).as_style(2.33)])
     (tmp_path / "strong.png").write_bytes(recipe.to_png(Image.new("RGB", (8, 8))))
 
-    page.locator("#restore input[type=file]").set_input_files(tmp_path / "strong.png")
+    page.locator("#stage input[type=file]").set_input_files(tmp_path / "strong.png")
 
-    expect(page.locator("#notice")).to_contain_text("as nearly as")
-    expect(page.locator("#alpha input[type=range]")).to_have_value("1.5")
-    assert Recipe.from_png(create(page)).id == recipe.with_alpha(1.5).id
+    expect(page.locator("#alpha input[type=number]")).to_have_value("2.33")
+    assert Recipe.from_png(create(page)).id == recipe.id
 
 
-def test_a_slow_picture_shows_previews_and_can_be_stopped(visit, server):
-    page = visit(server)
+def test_a_slow_picture_shows_previews_and_can_be_stopped(page, server):
     page.get_by_label("Describe a change").fill("star made of gold")
     click(page, "More settings")
     page.get_by_label("Steps", exact=True).fill("500")
@@ -155,18 +136,17 @@ def test_a_slow_picture_shows_previews_and_can_be_stopped(visit, server):
     expect(page.get_by_label("Steps", exact=True)).to_have_value("500")
 
 
-def test_learning_outlives_a_reload_shows_in_a_second_tab_and_can_be_cancelled_and_retried(visit, server):
-    page, learning = visit(server), re.compile(r"Learning \d+% · \d+ min left")
+def test_learning_outlives_a_reload_shows_in_a_second_tab_and_can_be_cancelled_and_retried(page, server):
+    learning = re.compile(r"Learning \d+% · \d+ min left")
     click(page, "Training settings")
     page.get_by_label("Training steps").fill("6000")  # Minutes of work, and not hours, on a busy machine too.
     page.get_by_label("Describe a change").fill("made of wood")
-    expect(page.locator("#sent")).to_contain_text("wood")
+    expect(page.locator("#prompt")).to_contain_text("wood")
     add(page, content=TEAPOT)
     expect(page.locator("#content-slot .status")).to_contain_text(learning)
 
     page.reload()
-    second = page.context.new_page()
-    second.goto(server.url)
+    second = second_window(page)
 
     for tab in (page, second):
         expect(tab.locator("#content-slot .status")).to_contain_text(learning)
@@ -176,46 +156,23 @@ def test_learning_outlives_a_reload_shows_in_a_second_tab_and_can_be_cancelled_a
     click(page, "Retry")
     expect(page.locator("#content-slot .status")).to_contain_text(learning)
 
-    (whole,) = [card for card in server.studio().library.cards() if card.name == "teapot"]
-    page.locator("#content-slot").get_by_role("button", name="Crop").click()
-    page.locator("#content-slot").get_by_label("range slider for Zoom").fill("2")
-    wait_for(lambda: page.wait_for_timeout(50) or not server.studio().library.find_card(whole.id))
-    assert [card.crop.zoom for card in server.studio().library.cards() if card.name == "teapot"] == [2]
 
-
-@contextmanager
-def held(server):
-    """The worker takes no step until the block ends. It is stopped while no transaction of its own is open."""
-    (worker,) = server.wait_for_workers().children()
-    server.jobs.database.write(lambda _: (worker.suspend(), wait_for(lambda: worker.status() == "stopped")))
-    try:
-        yield
-    finally:
-        worker.resume()
-
-
-def new_picture(folder, name):
-    Image.effect_noise((200, 200), 60).save(path := folder / f"{name}.png")
-    return path
-
-
-def test_cancel_stops_the_waiting_result_too_and_retry_brings_both_back(visit, server, tmp_path):
-    page = visit(server)
+def test_cancel_stops_the_waiting_result_too_and_retry_brings_both_back(page, server, tmp_path):
     with held(server):
         add(page, content=new_picture(tmp_path, "fresh"))
         page.locator("#go [data-do=create]").click()
-        expect(page.locator("#go button")).to_have_text("Stop")
+        expect(page.locator("#stage").get_by_role("button", name="Stop")).to_be_visible()
         click(page, "Cancel")
         expect(page.locator("#content-slot .status")).to_have_text("Stopped")
         expect(page.locator("#stage").get_by_role("button", name="Try again")).to_be_visible()
         click(page, "Retry")
-        expect(page.locator("#go button")).to_have_text("Stop")
+        expect(page.locator("#stage").get_by_role("button", name="Stop")).to_be_visible()
 
     assert Recipe.from_png(result_of(page)).content.name == "fresh"
 
 
-def test_a_replaced_picture_is_no_longer_learned_and_deleting_says_what_waits(visit, server, tmp_path):
-    page, studio, questions = visit(server), server.studio(), []
+def test_a_replaced_picture_is_no_longer_learned_and_deleting_says_what_waits(page, server, tmp_path):
+    studio, questions = server.studio(), []
     with held(server):
         add(page, content=new_picture(tmp_path, "wrong"))
         add(page, content=new_picture(tmp_path, "right"))
@@ -224,7 +181,7 @@ def test_a_replaced_picture_is_no_longer_learned_and_deleting_says_what_waits(vi
         assert ("wrong" in cards, learning) == (False, [cards["right"].key])
 
         page.locator("#go [data-do=create]").click()
-        expect(page.locator("#go button")).to_have_text("Stop")
+        expect(page.locator("#stage").get_by_role("button", name="Stop")).to_be_visible()
         open_tab(page, "Library")
         page.once("dialog", lambda dialog: (questions.append(dialog.message), dialog.accept()))
         page.locator(".card", has_text="right").get_by_role("button", name="Delete").click()
@@ -235,11 +192,10 @@ def test_a_replaced_picture_is_no_longer_learned_and_deleting_says_what_waits(vi
     assert questions == ["Delete right? A result that is waiting for it will stop. Finished pictures stay."]
 
 
-def test_a_damaged_upload_names_its_cause_and_a_heic_is_shown_as_it_will_be_learned(visit, server):
-    page = visit(server)
+def test_a_damaged_upload_names_its_cause_and_a_heic_is_shown_as_it_will_be_learned(page, server):
     damaged = {"name": "half.jpg", "mimeType": "image/jpeg", "buffer": BOAT.read_bytes()[:9000]}
 
-    page.locator("#style-slot input[type=file]").set_input_files(damaged)
+    page.locator("#style-slot .frame input").set_input_files(damaged)
     expect(page.locator("#notice")).to_contain_text("half.jpg is damaged")
     add(page, style=ROOT / "tests/data/cat.heic")
 
@@ -249,13 +205,14 @@ def test_a_damaged_upload_names_its_cause_and_a_heic_is_shown_as_it_will_be_lear
         Image.open(io.BytesIO(page.request.get(f"{server.url}/{whole}").body())).size
         == Image.open(ROOT / "tests/data/cat.heic").size
     )
-    click(page, "Crop to the centre")
+    for button in ("Crop", "Crop to the centre", "Apply"):
+        click(page.locator("#style-slot"), button)
     expect(page.locator("#style-slot .shown img")).not_to_have_attribute("src", whole)
     assert not [path for path in (server.config.state / "uploads").rglob("*") if path.is_file() and path.stat().st_size]
 
 
-def test_a_card_is_renamed_found_exported_deleted_and_imported(visit, server):
-    page, name = visit(server), "<b>x</b> ${6*7} {{7}}"
+def test_a_card_is_renamed_found_exported_deleted_and_imported(page, server):
+    name = "<b>x</b> ${6*7} {{7}}"
     add(page, style=EMBER)
     open_tab(page, "Library")
     page.get_by_placeholder("Search by name").fill("EMBER")
@@ -279,12 +236,12 @@ def test_a_card_is_renamed_found_exported_deleted_and_imported(visit, server):
     page.locator("#import input[type=file]").set_input_files(files[1])
     expect(page.locator(".card img")).to_have_count(3)
     click(page, "Use as content")
+    click(page, "Prompts by block")
     expect(page.locator("#sent")).to_contain_text(read_adapter(files[0]).origin.trigger)
     assert Recipe.from_png(create(page)).content.name == name
 
 
-def test_an_adapter_for_another_model_is_labelled_and_keeps_its_trigger(visit, server):
-    page = visit(server)
+def test_an_adapter_for_another_model_is_labelled_and_keeps_its_trigger(page, server):
     open_tab(page, "Library")
     click(page, "Import an adapter")
     page.get_by_label("Trigger").fill("<i>sks</i>")
@@ -293,3 +250,10 @@ def test_an_adapter_for_another_model_is_labelled_and_keeps_its_trigger(visit, s
 
     expect(page.locator("#notice")).to_contain_text("<i>sks</i>")
     expect(page.locator(".card").first).to_contain_text("Made for another model")
+    expect(page.get_by_label("Trigger")).to_have_value("")
+    page.get_by_label("Trigger").fill("left over")
+    own = replace(read_adapter(RINGS), origin=Origin(trigger="[v7]")).to_bytes()
+    page.locator("#import input[type=file]").set_input_files(
+        {"name": "a.safetensors", "mimeType": "x/y", "buffer": own}
+    )
+    expect(page.locator("#notice")).to_contain_text("with the trigger [v7]")

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageCms
 
 from blora_core import InputError, read_picture
-from blora_core.values.picture import CENTRE, Crop, encoded, framed, training_size
+from blora_core.values.picture import Crop, encoded, framed, training_size
 
 from .support import CAT, ROOT
 
@@ -146,5 +146,5 @@ def test_a_panorama_and_a_centre_crop_keep_the_middle():
     framed_blue.paste("blue", (12, 12, 78, 78))
 
     assert framed(picture, (128, 64), Crop()).getcolors() == [(128 * 64, (0, 0, 255))]
-    assert framed(framed_blue, (32, 32), CENTRE).getcolors() == [(32 * 32, (0, 0, 255))]
+    assert framed(framed_blue, (32, 32), Crop(zoom=1.5)).getcolors() == [(32 * 32, (0, 0, 255))]
     assert framed(picture, (64, 64), Crop(across=0)).getcolors() == [(64 * 64, (255, 0, 0))]

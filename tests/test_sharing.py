@@ -2,6 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,9 +16,9 @@ from benchmarks.processes import Server, wait_for
 from benchmarks.visitor import Visitor, links_in
 from blora_core.store.sharing import Sharing
 from blora_core.store.study import recent_studies
-from blora_core.values.recipe import Recipe
+from blora_core.values.recipe import SETTINGS, Recipe
 
-from .browsing import add, click, create
+from .browsing import add, click, create, open_tab, second_window
 from .support import BOAT, CAT, NIGHT, ROOT, learn
 
 MODES = {
@@ -25,12 +26,13 @@ MODES = {
     "visitors": {"BLORA_MODE": "shared", "BLORA_EXPIRE_HOURS": "48"},
 }
 LOGINS = {"ann": ("ann", "a-secret"), "bob": ("bob", "b:secret")}
-CLICKS = {  # What each kind of view does with an id.
-    "view": ["pick", "stop", "retry"],
-    "stage": ["view", "restore", "delete", "more", "strengths"],
-    "cards": ["content", "style", "rename", "delete", "again", "stop", "retry"],
-    "picker": ["content", "style"],
-    "board": ["cell", "earlier", "stop", "retry", "left", "delete"],
+CLICKS = {  # What each view does with an id.
+    "content-slot": ["pick", "stop", "retry", "crop", "add", "without", "apply"],
+    "stage": ["view", "restore", "delete", "more", "strengths", "use", "full", "finish", "stop", "retry"],
+    "gallery": ["enter", "enlarge", "select", "star", "file", "delete", "restore", "study"],
+    "cards": ["content", "style", "choose", "rename", "delete", "delete-all", "again", "stop", "retry"],
+    "compare-picker": ["content", "style"],
+    "compare-board": ["cell", "stop", "retry", "left", "delete"],
 }
 
 
@@ -57,7 +59,7 @@ def ann(server, tmp_path_factory):
     ann.page.place("content", secret)
     ann.page.place("style", NIGHT)
     ann.page.click("go", "create")
-    ann.page.tab = "compare"
+    ann.page.open("compare")
     ann.page.click("grid-start", "start")
     wait_for(lambda: ann.studio.library.history() and not ann.studio.jobs.making(ann.studio.owner))
     return ann
@@ -105,14 +107,16 @@ def test_the_api_needs_no_token_and_names_the_cause_of_a_refusal(server):
 
 def test_a_link_works_for_its_owner_alone(server, ann):
     links, bob = set(), person(server, "bob")
-    for ann.page.tab in ("create", "compare", "library"):
-        links |= set(links_in(ann.page.act("tick")))
+    for tab in ("create", "gallery", "compare", "library"):
+        links |= set(links_in(ann.page.open(tab)))
     assert {link.split("~")[2] for link in links} == {
         "whole",
         "thumbnail",
         "example",
         "diffusers",
         "kohya",
+        "content",
+        "style",
         "sheet",
         "zip",
     }
@@ -128,19 +132,18 @@ def test_no_request_can_name_a_path_on_the_server(server, ann):
     paths = [
         ann.studio.library.path(key) for key in (*ann.studio.library.history(), *ann.studio.library.keys("adapters"))
     ]
-    uploaded = ann.page.upload(CAT)[0]["path"]
-    uploads = [listener for listener in bob.page.listeners if listener["targets"][0][1] == "upload"]
+    uploaded = ann.page.upload(CAT)[0]
     before = files_of(bob.studio)
 
     for path in (*paths, uploaded):
         assert {bob.page.http.get(f"/gradio_api/file{mark}{path}").status_code for mark in "=/"} == {404}
     for path in paths:
+        for view in ("content-slot", "stage", "import", "compare-picker"):
+            assert "That file was not uploaded" in bob.page.click(view, "drop", files=[str(path)])
         for file in ({"path": str(path)}, {"path": str(path), "meta": {"_type": "gradio.FileData"}}):
-            assert not any(
-                bob.page.send(listener, file=given).is_success for listener in uploads for given in (file, [file])
-            )
             call = bob.page.http.post(
-                "/gradio_api/call/stylize", json={"data": [file, None, "", 1, 0, bob.token, *[None] * 7]}
+                "/gradio_api/call/stylize",
+                json={"data": [file, None, "", 1, 0, bob.token, *[None] * (len(SETTINGS) - 1)]},
             )
             assert "event: error" in bob.page.http.get(f"/gradio_api/call/stylize/{call.json()['event_id']}").text
 
@@ -154,16 +157,13 @@ def test_no_endpoint_reaches_anothers_things_even_by_their_ids(server, ann):
     ids = [running.id, library.cards()[1].id, library.history()[0], recent_studies(library)[0].key]
     ids.append(f"../{library.owner}/{library.history()[0]}")
     before = files_of(ann.studio)
-    listeners = [listener for listener in bob.page.listeners if not listener["queue"]]
 
-    for listener in listeners:
-        panel = bob.page.parts.get(listener["targets"][0][0], {}).get("props", {}).get("elem_id") or ""
-        bob.page.tab = {"cards": "library", "compare-board": "compare", "lab-board": "lab"}.get(panel, "create")
-        verbs = CLICKS.get(panel.rpartition("-")[2], [])
-        for click_data in [{"do": verb, "id": one, "answer": "x"} for verb in verbs for one in ids] or [None]:
-            answer = bob.page.send(listener, click_data)
-            assert answer.is_success
-            assert not re.search(f"confidential|{library.owner}~", answer.text)
+    for view, verbs in CLICKS.items():
+        bob.page.open(
+            {"cards": "library", "gallery": "gallery"}.get(view, "compare" if "compare" in view else "create")
+        )
+        for verb, one in product(verbs, ids):
+            assert not re.search(f"confidential|{library.owner}~", bob.page.click(view, verb, one, "x"))
 
     assert ann.studio.states([running.key])[running.key].active
     ann.studio.withdraw(running.key)
@@ -174,7 +174,7 @@ def test_two_people_uploading_one_file_at_once_each_get_their_own(server):
     visitors = [person(server, name).page for name in ("ann", "bob")]
 
     with ThreadPoolExecutor(2) as threads:
-        paths = set(threads.map(lambda visitor: visitor.upload(CAT)[0]["path"], visitors))
+        paths = set(threads.map(lambda visitor: visitor.upload(CAT)[0], visitors))
 
     assert len(paths) == 2
 
@@ -188,14 +188,31 @@ def test_a_browser_keeps_its_library_and_is_told_the_limits(server, visit):
     assert ("deleted 48 hours after" in page.locator("#header").inner_text()) == (not server.logins)
     expect(visit(server, server.logins.get("ann")).locator("#content-slot")).not_to_contain_text("night-swirls")
 
-    page.locator("#style-slot input[type=file]").set_input_files(
+    page.locator("#style-slot .frame input").set_input_files(
         {"name": "big.jpg", "mimeType": "image/jpeg", "buffer": bytes(3 * 10**6)}
     )
-    expect(page.get_by_text("maximum allowed size of 2").filter(visible=True).first).to_be_visible()
+    expect(page.get_by_text("limit of 2 MB").filter(visible=True).first).to_be_visible()
     click(page, "Training settings")
     page.get_by_label("LoRA rank").fill("129")
     click(page, "Learn the pictures above")
-    expect(page.locator("#notice")).to_contain_text("limit is rank 128")
+    expect(page.locator("#notice")).to_have_text("This server's limit is rank 128, and this needs 129. Ask for less.")
+
+
+def test_signing_out_leaves_no_picture_in_the_browser_and_an_ended_sign_in_asks_again(server, visit, ann):
+    if not server.logins:
+        pytest.skip("there are no accounts")
+    page = visit(server, LOGINS["ann"])
+    open_tab(page, "Gallery")
+    link, other = page.locator(".gallery img").first.get_attribute("src"), second_window(page)
+    status = "async link => (await fetch(link, {cache: 'force-cache'})).status"
+    assert page.evaluate(status, link) == 200
+    expect(page.locator("#machine")).to_contain_text("ann")
+
+    page.get_by_role("link", name="Sign out").click()
+
+    for window in (page, other):
+        expect(window.get_by_role("button", name="Login")).to_be_visible()
+    assert page.evaluate(status, link) == 404
 
 
 def test_a_server_with_accounts_answers_nobody_else(server):

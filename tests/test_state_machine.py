@@ -108,7 +108,7 @@ class Machine(RuleBasedStateMachine):
     @precondition(lambda self: self.results)
     @rule(number=picks)
     def delete_result(self, number):
-        self.studio.delete_result(key := self.results.pop(number % len(self.results)).key)
+        self.studio.delete_results([key := self.results.pop(number % len(self.results)).key])
         self.wanted.pop(key, None)
 
     @rule(steps=st.integers(1, 12))

@@ -9,11 +9,11 @@ from PIL import Image
 from blora_core import InputError
 from blora_core.engine.score import Scorer
 from blora_core.jobs.tasks import Learn
+from blora_core.store.archive import pictures_zip
 from blora_core.store.output import Output
 from blora_core.studies import lab
 from blora_core.studies.blind import wilson_interval
 from blora_core.studies.grid import Grid
-from blora_core.studies.report import cells_zip
 from blora_core.studies.sheet import sheet_png
 from blora_core.values.settings import Profile
 
@@ -94,11 +94,15 @@ def test_many_large_cells_reach_the_sheet_and_the_zip_each_in_its_place(studio):
         studio.library.write(output.key, output.recipe.to_png(Image.new("RGB", (512, 512), colour)))
 
     sheet = Image.open(io.BytesIO(sheet_png(studio.library, study)))
-    archive = zipfile.ZipFile(io.BytesIO(b"".join(pieces := list(cells_zip(studio.library, study)))))
+    archive = zipfile.ZipFile(
+        io.BytesIO(b"".join(pieces := list(pictures_zip(studio.library, [output.key for output in study.outputs]))))
+    )
 
     centres = [(sheet.width - 264 * (6 - n % 6) + 128, sheet.height - 264 * (7 - n // 6) + 128) for n in range(42)]
     assert np.abs(np.subtract([*map(sheet.getpixel, centres)], colours)).max() <= 2
-    assert [*map(archive.read, archive.namelist())] == [studio.library.path(s.key).read_bytes() for s in study.outputs]
+    assert [*map(archive.read, archive.namelist()[:-1])] == [
+        studio.library.path(s.key).read_bytes() for s in study.outputs
+    ]
     assert max(map(len, pieces)) < sum(map(len, pieces)) / 10
 
 

@@ -19,7 +19,7 @@ from blora_core.studio import Studio
 from blora_core.values.recipe import SETTINGS
 
 from .parts.form import control_for
-from .runtime.event import Site
+from .runtime.site import Site
 
 MOST_CALLERS = 208
 _MORE = {name: setting for name, setting in SETTINGS.items() if name != "seed"}

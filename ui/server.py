@@ -14,34 +14,36 @@ from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from blora_core.errors import InputError
-from blora_core.installation import bundled
 from blora_core.jobs.queue import Jobs
 from blora_core.store.config import Config
 from blora_core.store.sharing import MB, Sharing, is_loopback
 from blora_core.values.model_spec import ModelSpec
 
 from .api import MOST_CALLERS, build_api
-from .runtime.event import Site
 from .runtime.links import Links
+from .runtime.site import Site
 from .runtime.theme import THEME
 from .runtime.wiring import Wiring
 from .tabs.compare import Compare
 from .tabs.create import Create
+from .tabs.gallery import build_gallery
 from .tabs.lab import Lab
-from .tabs.library import LibraryTab
+from .tabs.library import build_library
 
 UNCLAIMED_SECONDS = 900
+_STATIC = Path(__file__).with_name("static")
 
 
 def build_page(site: Site) -> gr.Blocks:
     page = gr.Blocks(title="B-LoRA Studio", analytics_enabled=False, fill_width=True)
     with page:
         wiring = Wiring(site)
-        create = Create(wiring)
-        Compare(wiring, create)
-        LibraryTab(wiring, create)
-        Lab(wiring, create)
-        wiring.connect(page, create.show, create.controls)
+        Create(wiring)
+        build_gallery(wiring)
+        Compare(wiring)
+        build_library(wiring)
+        Lab(wiring)
+        wiring.connect(page)
         build_api(site)
     return page
 
@@ -51,6 +53,8 @@ def running(
     config: Config, spec: ModelSpec, sharing: Sharing, host: str, port: int, *, browser: bool
 ) -> Iterator[Callable[[], None]]:
     """Serve the page for the length of the block. Yields the tidying to do now and then."""
+    if sharing.limits:
+        spec = spec.but(profile=sharing.limits.fitted(spec.profile))
     site = Site(config, spec, sharing, Jobs(config, spec), Links(config, sharing))
     setattr(route_utils, "GradioUploadFile", PrivateUpload)  # noqa: B010
     # Without a login, only the host's name tells this page from a site that has pointed its own at 127.0.0.1.
@@ -67,8 +71,8 @@ def running(
             max_file_size=sharing.limits.upload_mb * MB if sharing.limits else None,
             app_kwargs={"routes": site.links.routes, "middleware": [guard] if private else []},
             theme=THEME,
-            css_paths=bundled("assets") / "studio.css",
-            head=f"<script>{(bundled('assets') / 'studio.js').read_text(encoding='utf-8')}</script>",
+            css_paths=sorted(_STATIC.glob("*.css")),
+            head="".join(f"<script>{path.read_text(encoding='utf-8')}</script>" for path in _STATIC.glob("*.js")),
             footer_links=["api"],
             inbrowser=browser,
             max_threads=MOST_CALLERS,  # It also caps the queue's open calls, however idle they are.

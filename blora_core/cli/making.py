@@ -31,7 +31,7 @@ def train(options: Namespace) -> None:
         chosen = {name: getattr(options, name) for name in ("steps", "rank", "lr", "seed", "prompt", "blocks")}
         card = studio.intake.pictures(options.pictures, studio.spec.profile.training.overridden(**chosen))
         execute(studio, studio.plan.learning(card), options.device)
-        write_atomically(options.out, replace(read_adapter(studio.library.path(card.key)), name=card.name).to_bytes())
+        write_atomically(options.out, replace(read_adapter(studio.library.path(card.key)), name=card.label).to_bytes())
         print(f"Wrote {options.out}. Its trigger is {card.origin.trigger}.")
 
 

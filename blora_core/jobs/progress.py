@@ -30,6 +30,11 @@ class State(Value):
     def active(self) -> bool:
         return self.kind in ("running", "queued", "waiting")
 
+    @property
+    def open(self) -> bool:
+        """Whether there is still something to tell of it."""
+        return self.active or self.kind == "failed"
+
 
 class Pace(Stored):
     """Seconds, as last measured with a model here. Estimates come from nothing else."""

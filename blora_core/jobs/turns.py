@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import torch
 
-from ..errors import InputError, one_line
+from ..errors import InputError
 from ..store.garbage import collect
 from ..store.library import Library
 from ..store.recipes import Recipes
@@ -161,4 +161,4 @@ def _explained(error: Exception) -> str:
             log.error("The device failed", exc_info=error)
             os._exit(1)  # Only a new process can use it again. The job resumes there.
     log.error("A job failed", exc_info=error)
-    return f"{type(error).__name__}: {one_line(error)}"
+    return "Something went wrong in the studio itself. Try again. If it happens again, report it with the studio's log."

@@ -1,6 +1,7 @@
 """An adapter's entry in the library, which exists from the moment it is asked for."""
 
 import time
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Self
 
@@ -16,6 +17,7 @@ from ..values.settings import Training
 from ..values.value import Digest, Stored, Text
 
 SHARP = 384
+Family = frozenset[str]
 
 
 class Card(Stored):
@@ -30,11 +32,33 @@ class Card(Stored):
     left_out: str = ""  # What an imported file held besides.
     lab: bool = False  # Made for a study, and so not listed.
     created: float = Field(default_factory=time.time)
+    chosen: float = 0  # When it was last picked from among its picture's versions.
+    tuned: str = ""  # How its steps, rank and rate differ from its model's own.
 
     @classmethod
     def of(cls, adapter: Adapter, card_id: str, name: str) -> Self:
         facts = {fact: getattr(adapter, fact) for fact in ("origin", "blocks", "text_width", "left_out")}
         return cls(id=card_id, name=name, **facts)
+
+    @cached_property
+    def family(self) -> Family:
+        """What its crops, attempts and other training settings have in common."""
+        return frozenset(self.uploads or [self.id])
+
+    @property
+    def version(self) -> str:
+        """What sets it apart from a first, plain learning of its picture."""
+        usual, training = Training(), self.origin.training if self.learned_here else None
+        traits = ["" if self.crop.whole else self.crop.label, self.tuned]
+        if training:
+            traits.append(f"attempt {training.seed + 1}" if training.seed else "")
+            traits.append("+".join(training.blocks) if training.blocks != usual.blocks else "")
+            traits.append(f"as “{training.prompt[:60]}”" if training.prompt != usual.prompt else "")
+        return "; ".join(filter(None, traits))
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.version})" if self.version else self.name
 
     @property
     def key(self) -> str:
@@ -56,7 +80,7 @@ class Card(Stored):
     @property
     def views(self) -> tuple[View, ...]:
         shape = None if self.squeezed else self.origin.size
-        crop = Crop() if self.squeezed and self.crop.zoom == 1 else self.crop  # The whole frame cannot be moved.
+        crop = Crop() if self.squeezed and self.crop.whole else self.crop  # The whole frame cannot be moved.
         return tuple(View(upload=upload, crop=crop, shape=shape) for upload in self.uploads)
 
     @property
@@ -101,7 +125,14 @@ class Card(Stored):
     def _ingredient(self, blocks: tuple[Block, ...], weight: float) -> Ingredient:
         if missing := set(blocks) - set(self.blocks):
             raise InputError(f"{self.name} has no weights for block {missing.pop()}, so it cannot fill this role.")
-        return Ingredient(adapter=self.id, name=self.name, trigger=self.origin.trigger, blocks=blocks, weight=weight)
+        return Ingredient(adapter=self.id, name=self.label, trigger=self.origin.trigger, blocks=blocks, weight=weight)
+
+
+def by_family(cards: Iterable[Card]) -> list[list[Card]]:
+    families: dict[Family, list[Card]] = {}
+    for card in cards:
+        families.setdefault(card.family, []).append(card)
+    return [sorted(versions, key=lambda card: -max(card.chosen, card.created)) for versions in families.values()]
 
 
 def entry_key(card_id: str) -> str:

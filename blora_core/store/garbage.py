@@ -4,6 +4,7 @@ The roots are listed cards, results and studies. Whoever removes one passes on w
 """
 
 from collections.abc import Collection, Iterable
+from functools import cache
 
 from .card import Card, checkpoint_key
 from .output import Output
@@ -16,6 +17,7 @@ def collect(recipes: Recipes, cards: Iterable[Card] = (), outputs: Collection[Ou
     library, scorer = recipes.library, recipes.library.config.scorer
     studies = References(library)
 
+    drawn = cache(lambda: {key.removesuffix(".png").rpartition("-")[2] for key in library.history()})
     pictures = set[str]()
     for card in cards:
         stored = library.find_card(card.id) if library.has(card.entry_key) else None
@@ -26,9 +28,9 @@ def collect(recipes: Recipes, cards: Iterable[Card] = (), outputs: Collection[Ou
     for output in outputs:
         cell = Output.cell(output.recipe).key
         if cell not in studies:
-            if not _is_sample(recipes, output):
+            if library.has(cell) and not _is_sample(recipes, output):
                 library.remove([cell])
-            if library.has(score := output.score_key(scorer)) and not _has_result(recipes, output):
+            if library.has(score := output.score_key(scorer)) and output.recipe.id not in drawn():
                 library.remove([score])
 
     if pictures:
@@ -40,8 +42,3 @@ def _is_sample(recipes: Recipes, output: Output) -> bool:
     card = recipes.library.find_card(parts[0].adapter) if len(parts) == 1 else None
     samples = recipes.samples(card).values() if card and not card.lab else ()
     return any(sample.recipe.id == output.recipe.id for sample in samples)
-
-
-def _has_result(recipes: Recipes, output: Output) -> bool:
-    ending = f"-{output.recipe.id}.png"
-    return any(key.endswith(ending) for key in recipes.library.history())

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from huggingface_hub.errors import HfHubHTTPError
+
 from ..downloads import hub_api
 from ..errors import InputError, failing_as
 from ..values.adapter import Adapter, read_adapter
@@ -43,7 +45,12 @@ class HubAdapter(NamedTuple):
     def download(self, scratch: Path, check_size: Callable[[int], None], *, anonymously: bool) -> Adapter:
         hub = hub_api(anonymous=anonymously)
         with failing_as(f"{self.repository} could not be downloaded"):
-            files = hub.model_info(self.repository, revision=self.revision, files_metadata=True).siblings or []
+            try:
+                files = hub.model_info(self.repository, revision=self.revision, files_metadata=True).siblings or []
+            except HfHubHTTPError:
+                raise InputError(
+                    f"{self.repository} could not be downloaded. Check that it exists and is public."
+                ) from None
             found = [file for file in files if self._means(Path(file.rfilename))]
             if len(found) != 1:
                 example = f"{self.repository}/{found[0].rfilename if found else 'FILE'}"

@@ -1,5 +1,6 @@
 """How pictures and adapter files become cards in a library."""
 
+import itertools
 import math
 import re
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from ..values.model_spec import ModelSpec
 from ..values.picture import Crop, framed, noted_png, picture_size, pixel_count, read_picture, training_size
 from ..values.settings import MAX_PICTURES, Training
 from ..values.value import Stored, digest
-from .card import Card
+from .card import Card, Family
 from .hub import HubAdapter
 from .library import Library
 from .sharing import MB, Limits
@@ -49,7 +50,7 @@ class Intake:
         if self.limits:
             self.limits.check(steps=training.steps, rank=training.rank)
         new_files = [path for path in paths if path.is_file() and self.library.root not in path.parents]
-        self._check_room(*(path.stat().st_size for path in new_files))
+        self.check_room(*(path.stat().st_size for path in new_files))
         with ThreadPoolExecutor(2) as threads:  # Pillow decodes without the GIL.
             by_id = dict(threads.map(lambda path: self._frame(path, crop), paths))
         ids = tuple(sorted(by_id))  # The order of the files must not make a new adapter.
@@ -58,13 +59,15 @@ class Intake:
             trigger=trigger, model=self.spec.model, training=training, pictures=ids, size=by_id[ids[0]].size
         )
         known = self.library.find_card(origin.id)
+        uploads = tuple(digest(path.read_bytes()) for path in paths)
         card = Card(
             id=origin.id,
-            name=known.name if known and not known.lab else clean_name(name or paths[0].stem),
+            name=known.name if known and not known.lab else self._name(name or paths[0].stem, frozenset(uploads)),
             origin=origin,
             blocks=training.blocks,
             text_width=self.spec.text_width,
-            uploads=tuple(digest(path.read_bytes()) for path in paths),
+            uploads=uploads,
+            tuned=training.beside(self.spec.profile.training),
             crop=crop,
             squeezed=self.spec.profile.finish,
         )
@@ -83,6 +86,15 @@ class Intake:
             self.added.append(card)
         return self.library.save_card(card)
 
+    def dropped(self, paths: Sequence[Path], training: Training) -> Card:
+        """As `files`, but pictures that the library knows give their chosen version, or its crop with new settings."""
+        family = frozenset(digest(path.read_bytes()) for path in paths if path.suffix.lower() != ".safetensors")
+        for chosen in self.library.versions_of(family)[:1]:
+            if chosen.made_for(self.spec) and training == self.spec.profile.training:
+                return chosen
+            return self.again(chosen, training, chosen.crop)
+        return self.files(paths, training)
+
     def again(self, card: Card, training: Training, crop: Crop) -> Card:
         """The card for the same uploads with another crop, other settings or today's model."""
         if not card.uploads:
@@ -100,27 +112,33 @@ class Intake:
             card.check_fit(self.spec)
         if not self.library.has(card.key):
             data = adapter.to_bytes()
-            self._check_room(len(data))
+            self.check_room(len(data))
             self.library.write(card.key, data)
             return self.library.save_card(card)
         return self.library.card(card.id)
 
     def download(self, adapter: HubAdapter) -> Adapter:
         # Visitors must not reach the operator's private files.
-        return adapter.download(self.library.downloads, self._check_room, anonymously=bool(self.limits))
+        return adapter.download(self.library.downloads, self.check_room, anonymously=bool(self.limits))
 
-    def _check_room(self, *sizes: int) -> None:
+    def check_room(self, *sizes: int) -> None:
         if self.limits:
             self.limits.check(upload_mb=max(sizes, default=0) / MB)
             self.limits.check_room(self.library, sum(sizes))
+
+    def _name(self, wanted: str, family: Family) -> str:
+        """Another picture's name gets a number."""
+        taken = {card.name for card in self.library.listed_cards() if card.family != family}
+        names = (f"{clean_name(wanted)} {number}" for number in itertools.count(2))
+        return next(name for name in itertools.chain([clean_name(wanted)], names) if name not in taken)
 
     def _frame(self, path: Path, crop: Crop) -> tuple[str, Image.Image]:
         """The pixels to learn, and their id."""
         profile = self.spec.profile
         # Only a huge one is reduced first, since that gives other pixels than the same picture in another format does.
         huge = pixel_count(path) > HUGE_PIXELS
-        picture = read_picture(path, math.ceil(2 * profile.side * crop.zoom) if huge else None)
-        own_size = picture_size(path) if huge else picture.size
+        picture = read_picture(path, math.ceil(2 * profile.side * crop.magnification) if huge else None)
+        own_size = crop.size_in(picture_size(path) if huge else picture.size)
         size = training_size((1, 1) if profile.square_only else own_size, profile.side)
         frame = framed(picture, size, crop, squeeze=profile.finish)  # A finish gives the frame its aspect back.
         aspect = own_size[0] / own_size[1]

@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import re
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from ..values.adapter import read_adapter
 from ..values.picture import Size, View, encoded, picture_size, read_picture, window
 from ..values.recipe import Recipe
 from ..values.value import Stored, digest
-from .card import Card, adapter_key, entry_key
+from .card import Card, Family, adapter_key, by_family, entry_key
 from .config import Config
 from .files import write_atomically
 from .listing import listed
@@ -112,6 +113,18 @@ class Library:
         """Without the Lab's."""
         return listed("listed", self._card_folders, lambda: [card for card in self.cards() if not card.lab])
 
+    def versions(self) -> Sequence[Sequence[Card]]:
+        """The listed cards of each picture, the chosen one first."""
+        return listed("versions", self._card_folders, lambda: by_family(self.listed_cards()))
+
+    def versions_of(self, family: Family) -> Sequence[Card]:
+        return next((cards for cards in self.versions() if cards[0].family == family), ())
+
+    def choose(self, card: Card) -> None:
+        """Make it the version that stands for its picture."""
+        if any(other.id != card.id for other in self.versions_of(card.family)[:1]):
+            self.save_card(card.but(chosen=time.time()))
+
     @property
     def _card_folders(self) -> tuple[Path, Path]:
         return self.root / "cards", self.root / "adapters"
@@ -141,12 +154,12 @@ class Library:
         return self.view(card.views[card.cover_keys.index(key)], least_side)
 
     def view(self, view: View, least_side: int | None = None) -> Image.Image:
-        picture = read_picture(self.path(view.key), least_side and math.ceil(least_side * view.crop.zoom))
-        left, top, right, bottom = window(picture.size, view.shape or picture.size, view.crop)
+        picture = read_picture(self.path(view.key), least_side and math.ceil(least_side * view.crop.magnification))
+        left, top, right, bottom = window(picture.size, view.shape or view.crop.size_in(picture.size), view.crop)
         return picture.crop((int(left), int(top), math.ceil(right), math.ceil(bottom)))
 
     def shape(self, view: View) -> Size:
-        return view.shape or _upload_size(self.path(view.key))
+        return view.shape or view.crop.size_in(_upload_size(self.path(view.key)))
 
     def thumbnail(self, key: str, side: int = THUMBNAIL) -> Path:
         if not (path := self._thumbnail_path(key, side)).exists():

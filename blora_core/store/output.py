@@ -15,9 +15,9 @@ class Output(Value):
     key: str
 
     @classmethod
-    def result(cls, recipe: Recipe) -> Self:
+    def result(cls, recipe: Recipe, batch: str = "") -> Self:
         """A new entry of the history. Its name ends in its recipe's id, so that its twins are found by name."""
-        return cls(recipe=recipe, key=f"results/{time.time_ns()}-{secrets.token_hex(4)}-{recipe.id}.png")
+        return cls(recipe=recipe, key=f"results/{time.time_ns()}-{batch or secrets.token_hex(8)}-{recipe.id}.png")
 
     @classmethod
     def cell(cls, recipe: Recipe) -> Self:

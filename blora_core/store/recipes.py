@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..values.adapter import imported_id, read_adapter
 from ..values.blocks import STYLE
 from ..values.model_spec import ModelSpec
-from ..values.picture import Size
+from ..values.picture import Size, training_size
 from ..values.recipe import Finish, Ingredient, Recipe, finish_size
 from .card import Card
 from .library import Library
@@ -30,6 +30,7 @@ class Recipes:
         styles: Sequence[Ingredient] = (),
         *,
         size: Size | None = None,
+        ratio: Size | None = None,
         finish: bool | None = None,
         **choices: Any,
     ) -> Recipe:
@@ -39,6 +40,8 @@ class Recipes:
         recipe = Recipe.model_validate(usual | {"content": content, "styles": styles} | Recipe.own_choices(choices))
         if finish is None:
             finish = self.spec.profile.finish or choices.get("brush") is not None
+        if ratio and not size:
+            size = finish_size(ratio, FINISH_SIDE) if finish else training_size(ratio, self.spec.profile.side)
         return (self.finished(recipe, size) if finish else recipe.overridden(size=size)).with_choices(choices)
 
     def finished(self, recipe: Recipe, size: Size | None = None, side: int = FINISH_SIDE) -> Recipe:

@@ -1,6 +1,8 @@
 """Who owns what when several people use one server, and how much each may take."""
 
 import ipaddress
+import logging
+import math
 import os
 import shutil
 import time
@@ -12,6 +14,7 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from ..errors import InputError
+from ..values.settings import Profile
 from ..values.value import Value, digest
 from .config import Config
 from .files import folder_size
@@ -22,6 +25,13 @@ TOKEN_LENGTH = 16
 SPARE_BYTES = 500 * MB  # For the work that is queued already.
 RECOUNT_SECONDS = 5
 _SEEN = "desk/seen"
+_CURES = {
+    "jobs": "Wait until some work is done, or stop some.",
+    "disk_mb": "Delete what you no longer need in the Gallery or the Library.",
+    "upload_mb": "Save a smaller file.",
+    "megapixels": "Choose a smaller size.",
+}
+log = logging.getLogger(__name__)
 
 
 class Limits(Value):
@@ -52,7 +62,15 @@ class Limits(Value):
         for name, amount in amounts.items():
             if amount > (limit := getattr(self, name)):
                 what = (type(self).model_fields[name].description or "").format(limit)
-                raise InputError(f"This server's limit is {what} (BLORA_MAX_{name.upper()}); this needs {amount:.6g}.")
+                _log_refusal(name)
+                cure = next((cure for ending, cure in _CURES.items() if name.endswith(ending)), "Ask for less.")
+                raise InputError(f"This server's limit is {what}, and this needs {math.ceil(amount)}. {cure}")
+
+    def fitted(self, profile: Profile) -> Profile:
+        """A model's defaults, brought within the limits."""
+        training, sampling = profile.training, profile.sampling
+        training = training.but(steps=min(training.steps, self.steps), rank=min(training.rank, self.rank))
+        return profile.but(training=training, sampling=sampling.but(steps=min(sampling.steps, self.sampling_steps)))
 
 
 class Sharing(Value):
@@ -110,6 +128,12 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+@lru_cache(maxsize=1)
+def _log_refusal(limit: str) -> None:
+    """Not again until another limit is met, since a page asks at every tick."""
+    log.warning("A request was refused by BLORA_MAX_%s.", limit.upper())
 
 
 @lru_cache(maxsize=1)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -25,7 +25,7 @@ class Heading(Value):
 
     @classmethod
     def of(cls, card: Card) -> Self:
-        return cls(label=card.name, picture=next(iter(card.cover_keys), ""))
+        return cls(label=card.label, picture=next(iter(card.cover_keys), ""))
 
 
 class Study(Stored):
@@ -38,6 +38,9 @@ class Study(Stored):
     cards: tuple[Card, ...] = ()  # Adapters that exist for this study's sake.
     scored: bool = False
     swapped: tuple[bool, ...] = ()  # In a blind pick, the rows whose two cells are shown the other way round.
+    kind: Literal["grid", "lab"] = "grid"
+    note: Text = ""  # What to look for.
+    started: float = 0  # Of a blind pick, so that repeating it starts a new tally.
     opened_as: Annotated[str, Field(exclude=True)] = ""
 
     @cached_property
@@ -92,7 +95,7 @@ def check_cell_count(count: int) -> None:
         raise InputError(f"That would be {count} cells, and the limit is {MAX_CELLS}.")
 
 
-@lru_cache(maxsize=32)  # Its name is its hash, so what a path holds never changes.
+@lru_cache(maxsize=64)  # Its name is its hash, so what a path holds never changes.
 def _read_study(path: Path, key: str) -> Study:
     return Study.parse(path.read_bytes()).model_copy(update={"opened_as": key})
 

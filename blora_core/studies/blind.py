@@ -2,6 +2,7 @@
 
 import math
 import random
+import time
 from statistics import NormalDist
 from typing import Literal
 
@@ -29,7 +30,8 @@ def blind_study(studio: Studio, grid: Grid, setting: Dimension) -> Study:
     rows = [name for name in ("content", "style", "seed") if name != setting and getattr(grid, name)]
     study = grid.but(rows=rows, columns=[setting]).study(studio)
     title = f"Blind pick: {' or '.join(column.label for column in study.columns)}"
-    return study.but(title=title, scored=False, swapped=[random.random() < 0.5 for _ in study.rows])
+    swapped = [random.random() < 0.5 for _ in study.rows]
+    return study.but(title=title, note="", scored=False, swapped=swapped, started=time.time())
 
 
 def picks(library: Library, study: Study) -> Picks:
@@ -41,7 +43,7 @@ def pick(library: Library, study: Study, row: int, side: int) -> None:
     if not 0 <= row < len(study.swapped):
         raise InputError("That pair is not part of this blind pick.")
     earlier = picks(library, study)
-    library.save(picks_key(study), earlier.but(columns=earlier.columns | {row: side ^ study.swapped[row]}))
+    library.save(picks_key(study), earlier.but(columns={row: side ^ study.swapped[row]} | earlier.columns))
 
 
 def wilson_interval(wins: int, trials: int) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import product
+from textwrap import shorten
 from typing import Any, Literal
 
 from ..errors import InputError
@@ -14,6 +15,7 @@ from ..values.recipe import Recipe
 from ..values.value import Value
 
 Dimension = Literal["content", "style", "alpha", "keep_colours", "seed", "prompt", "preset"]
+LONGEST_WORDS = 1900
 STRENGTHS = (0.4, 0.6, 0.8, 1.0, 1.2, 1.4)
 LABELS: dict[Dimension, str] = {
     "content": "Content",
@@ -23,6 +25,15 @@ LABELS: dict[Dimension, str] = {
     "seed": "Seed",
     "prompt": "Words",
     "preset": "Block preset",
+}
+_LOOK_FOR: dict[Dimension, str] = {
+    "content": "Look for the contents that stay themselves in the style.",
+    "style": "Look along a row for a subject that stays itself, and down a column for a style that stays the same.",
+    "alpha": "Look for the highest strength at which the subject is still itself.",
+    "keep_colours": "Look for the least that brings the subject's own colours back.",
+    "seed": "Look for the seed that keeps the most of the subject. Some are always better than others.",
+    "prompt": "Look for the words that show without losing the subject or the style.",
+    "preset": "Look for the preset that keeps the subject's shape, and keeps the style's own objects out.",
 }
 
 
@@ -46,12 +57,28 @@ class Grid(Value):
         first = {name: next(iter(getattr(self, name)), None) for name in LABELS}
         cells = tuple(tuple(self._recipe(studio, first | row | column) for column in columns) for row in rows)
         return Study(
-            title=" by ".join(LABELS[axis[0]] for axis in (self.rows, self.columns) if axis).capitalize(),
+            title=self._title(),
+            note=" ".join(filter(None, [_LOOK_FOR.get(self.columns[0], "") if self.columns else "", self.left_out])),
             rows=tuple(map(self._heading, rows)),
             columns=tuple(map(self._heading, columns)),
             cells=cells,
             scored="alpha" in self.rows + self.columns and len(self.alpha) > 1,
         )
+
+    @property
+    def left_out(self) -> str:
+        """Says which value is used, where several are given for what is on neither axis."""
+        unused = [name for name in LABELS if name not in self.rows + self.columns and len(getattr(self, name)) > 1]
+        used = (f"{LABELS[name].lower()}: {_value(name, getattr(self, name)[0])[:200]}" for name in unused)
+        return f"Only the first is used of {'; '.join(used)}." if unused else ""
+
+    def _title(self) -> str:
+        axes = " by ".join(LABELS[axis[0]] for axis in (self.rows, self.columns) if axis).capitalize()
+        names = [
+            ", ".join(card.label for card in (cards if role in self.rows + self.columns else cards[:1]))
+            for role, cards in (("content", self.content), ("style", self.style))
+        ]
+        return shorten(f"{axes}: {' + '.join(filter(None, names))}".removesuffix(": "), 200, placeholder="…")
 
     def _check(self) -> None:
         axes = self.rows + self.columns
@@ -70,7 +97,8 @@ class Grid(Value):
         return [dict(zip(axis, values, strict=True)) for values in product(*(getattr(self, name) for name in axis))]
 
     def _recipe(self, studio: Studio, choice: Mapping[Dimension, Any]) -> Recipe:
-        content, style, words = choice["content"], choice["style"], choice["prompt"]
+        # Words that are too long fail their own cells, once a worker has counted their tokens.
+        content, style, words = choice["content"], choice["style"], choice["prompt"][:LONGEST_WORDS]
         redrawn = content and style and content.id == style.id  # The diagonal of the paper's grids.
         styled = bool(style and not redrawn)
         return studio.recipes.new(
@@ -88,7 +116,7 @@ class Grid(Value):
         telling = {
             name: value for name, value in choice.items() if len(getattr(self, name)) > 1 or isinstance(value, Card)
         }
-        label = " · ".join(_label(name, value) for name, value in (telling or choice).items())
+        label = " · ".join(_label(name, value) for name, value in (telling or choice).items())[:200]
         card = next((value for value in choice.values() if isinstance(value, Card)), None)
         return Heading.of(card).but(label=label) if card else Heading(label=label)
 
@@ -102,18 +130,21 @@ def strength_sweep(studio: Studio, recipe: Recipe) -> Study:
         columns=tuple(Heading(label=_label("alpha", alpha)) for alpha in STRENGTHS),
         cells=(tuple(map(recipe.with_alpha, STRENGTHS)),),
         scored=True,
+        note=_LOOK_FOR["alpha"],
     )
 
 
 def _label(name: Dimension, value: Any) -> str:
+    return f"{LABELS[name]} {_value(name, value)}" if name in ("alpha", "keep_colours", "seed") else _value(name, value)
+
+
+def _value(name: Dimension, value: Any) -> str:
     match name:
         case "content" | "style":
-            return str(value.name)
+            return str(value.label)
         case "prompt":
             return str(value or "No words")
         case "preset":
             return f"{value}: {PRESETS[value].label}"
-        case "seed":
-            return f"Seed {value}"
         case _:
-            return f"{LABELS[name]} {value:g}"
+            return f"{value:g}" if isinstance(value, float) else str(value)

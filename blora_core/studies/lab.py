@@ -23,7 +23,9 @@ def block_pairs(studio: Studio, card: Card, pairs: Collection[tuple[Block, Block
     rows, columns = (sorted(set(side)) for side in zip(*cards, strict=True))
     recipes = {pair: studio.recipes.reconstruction(variant) for pair, variant in cards.items()}
     return Study(
-        title=f"Block pairs for {card.name}",
+        title=f"Block pairs for {card.label}",
+        kind="lab",
+        note="Look for the cell that is most like the original: its two blocks hold the most of a picture.",
         rows=tuple(Heading.of(card).but(label=block) for block in rows),
         columns=tuple(Heading(label=block) for block in columns),
         cells=tuple(tuple(recipes.get((row, column)) for column in columns) for row in rows),
@@ -38,6 +40,8 @@ def prompt_probe(studio: Studio, inside: str, outside: str) -> Study:
     choices = [{}, *({block: inside} for block in Block)]
     return Study(
         title=f"“{inside[:200]}” in one block, “{outside[:200]}” in the rest",
+        kind="lab",
+        note="Compare each column with the first. A block that changes the subject holds content; the look, style.",
         rows=tuple(Heading(label=f"Seed {seed}") for seed in PROBE_SEEDS),
         columns=tuple(Heading(label=label) for label in ("No block", *Block)),
         cells=tuple(
@@ -64,7 +68,9 @@ def class_names(studio: Studio, content: Card, content_word: str, style: Card, s
     ]
     unfinished = partial(studio.recipes.new, size=studio.recipes.reconstruction(plain[0]).size, finish=False)
     return Study(
-        title=f"Class words for {content.name} and {style.name}",
+        title=f"Class words for {content.label} and {style.label}",
+        kind="lab",
+        note="Compare the last cell with the others. A class word tends to pull your subject towards an ordinary one.",
         rows=(Heading.of(content),),
         columns=tuple(Heading.of(style).but(label=f"{how}: {prompt}") for how, _, prompt in trials),
         cells=(tuple(unfinished(c.as_content(), [s.as_style()], prompt=p) for _, (c, s), p in trials),),

@@ -1,12 +1,10 @@
 """A study as files and figures: its cells, its scores and their means."""
 
-import csv
-import io
 import statistics
-import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
+from ..store.archive import table
 from ..store.library import Library
 from ..store.output import Scores
 from ..store.study import Study
@@ -23,25 +21,6 @@ def cell_files(library: Library, study: Study) -> dict[str, str]:
         for column, output in enumerate(outputs, 1)
         if output and library.has(output.key)
     }
-
-
-def cells_zip(library: Library, study: Study) -> Iterator[bytes]:
-    """A cell at a time, since the largest grid's come to a gigabyte."""
-    with zipfile.ZipFile(pipe := _Pipe(), "w") as archive:
-        for name, key in cell_files(library, study).items():
-            archive.writestr(name, library.path(key).read_bytes())
-            yield pipe.drain()
-    yield pipe.drain()
-
-
-class _Pipe(io.BytesIO):
-    def tell(self) -> int:
-        raise io.UnsupportedOperation  # So that zipfile never goes back to what has been drained.
-
-    def drain(self) -> bytes:
-        data = self.getvalue()
-        self.truncate(self.seek(0))
-        return data
 
 
 def sweep(studio: Studio, study: Study) -> dict[str, dict[float, float]]:
@@ -62,7 +41,7 @@ def scores_csv(studio: Studio, study: Study) -> bytes:
         recipe, scores = output.recipe, studio.scores(output) or Scores(content=None, style=None)
         names = (part.name for part in recipe.ingredients)
         rows.append((*names, recipe.styles[0].weight, recipe.seed, scores.content, scores.style))
-    return _csv(rows)
+    return table(rows)
 
 
 def summary(studio: Studio, study: Study) -> list[tuple[str, float, float, int]]:
@@ -74,19 +53,8 @@ def summary(studio: Studio, study: Study) -> list[tuple[str, float, float, int]]
 
 def summary_csv(studio: Studio, study: Study) -> bytes:
     rows = [(*row, studio.config.scorer, studio.spec.model.name) for row in summary(studio, study)]
-    return _csv([("score", "mean", "std", "count", "scorer", "model"), *rows])
+    return table([("score", "mean", "std", "count", "scorer", "model"), *rows])
 
 
 def _known(scores: Iterable[Scores], role: str) -> list[float]:
     return [value for each in scores if (value := getattr(each, role)) is not None]
-
-
-def _csv(rows: Iterable[Sequence[object]]) -> bytes:
-    def cell(value: object) -> object:
-        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
-            return f"'{value}"  # A spreadsheet would run it as a formula.
-        return round(value, 4) if isinstance(value, float) else value
-
-    text = io.StringIO()
-    csv.writer(text).writerows(map(cell, row) for row in rows)
-    return text.getvalue().encode()

@@ -2,19 +2,20 @@
 
 import io
 import math
+import re
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pi_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 from PIL.PngImagePlugin import PngInfo
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ..errors import InputError, one_line
 from .value import Digest, Value
@@ -129,15 +130,45 @@ def _srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
     return picture.convert("RGB")
 
 
+Share = Annotated[float, Field(ge=0, le=1)]
+WHOLE = (0.0, 0.0, 1.0, 1.0)
+LEAST_BOX = 0.02
+
+
 class Crop(Value):
-    """A window on a picture: how far it is zoomed in, and where it sits from left to right and top to bottom."""
+    """A box on a picture. Within it, a window can be zoomed in, and moved from left to right and top to bottom."""
 
     zoom: Annotated[float, Field(ge=1, le=4)] = 1.0
-    across: Annotated[float, Field(ge=0, le=1)] = 0.5
-    down: Annotated[float, Field(ge=0, le=1)] = 0.5
+    across: Share = 0.5
+    down: Share = 0.5
+    box: Annotated[tuple[Share, Share, Share, Share], Field(title="crop")] = WHOLE  # Left, top, right and bottom.
 
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        if min(self._shares) < LEAST_BOX:
+            raise InputError("That crop is too small. Drag a larger box.")
+        return self
 
-CENTRE = Crop(zoom=1.5)
+    @property
+    def whole(self) -> bool:
+        return self.zoom == 1 and self.box == WHOLE
+
+    @property
+    def magnification(self) -> float:
+        return self.zoom / min(self._shares)
+
+    @property
+    def label(self) -> str:
+        left, top, right, bottom = (round(side) for side in window((100, 100), self.size_in((100, 100)), self))
+        return f"crop {right - left}\N{MULTIPLICATION SIGN}{bottom - top}% at {left}, {top}"
+
+    def size_in(self, size: Size) -> Size:
+        """The size of its box on a picture of this size."""
+        return max(1, round(size[0] * self._shares[0])), max(1, round(size[1] * self._shares[1]))
+
+    @property
+    def _shares(self) -> tuple[float, float]:
+        return self.box[2] - self.box[0], self.box[3] - self.box[1]
 
 
 class View(Value):
@@ -159,6 +190,14 @@ def parse_size(text: str) -> Size:
     return int(width), int(height)
 
 
+def parse_ratio(text: str) -> Size:
+    found = re.fullmatch(r" *(\d{1,4}(?:[.,]\d{1,3})?) *: *(\d{1,4}(?:[.,]\d{1,3})?) *", text)
+    width, height = (round(float(side.replace(",", ".")) * 1000) for side in (found.groups() if found else "00"))
+    if not (width and height):
+        raise InputError(f"size: {text!r:.40} is not a ratio, like 16:9")
+    return width // math.gcd(width, height), height // math.gcd(width, height)
+
+
 def training_size(size: Size, side: int) -> Size:
     """About `side` squared pixels with the aspect kept up to 2:1, in steps of 64 at SDXL's 1024."""
     stretch, step = math.sqrt(min(max(size[0] / size[1], 0.5), 2)), max(8, side // 128 * 8)
@@ -167,15 +206,17 @@ def training_size(size: Size, side: int) -> Size:
 
 def window(size: Size, shape: Size, crop: Crop) -> tuple[float, float, float, float]:
     """The box with the aspect of `shape` that a crop takes from a picture of this size."""
-    scale = min(size[0] / shape[0], size[1] / shape[1]) / crop.zoom
-    width, height = min(shape[0] * scale, size[0]), min(shape[1] * scale, size[1])
-    left, top = (size[0] - width) * crop.across, (size[1] - height) * crop.down
+    room = crop.size_in(size)
+    scale = min(room[0] / shape[0], room[1] / shape[1]) / crop.zoom
+    width, height = min(shape[0] * scale, room[0]), min(shape[1] * scale, room[1])
+    left = min(size[0] * crop.box[0], size[0] - room[0]) + (room[0] - width) * crop.across
+    top = min(size[1] * crop.box[1], size[1] - room[1]) + (room[1] - height) * crop.down
     return left, top, left + width, top + height
 
 
 def framed(picture: Image.Image, size: Size, crop: Crop, *, squeeze: bool = False) -> Image.Image:
     """The crop's window, cut or squeezed to `size`. It is resampled once and bilinearly, as in the official script."""
-    box = window(picture.size, picture.size if squeeze else size, crop)
+    box = window(picture.size, crop.size_in(picture.size) if squeeze else size, crop)
     return picture.resize(size, Image.Resampling.BILINEAR, box=box)
 
 

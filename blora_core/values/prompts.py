@@ -42,3 +42,11 @@ def compose(words: str, *, content: bool, style: bool) -> str:
     else:
         subject = words if re.match(r"(?i)(an?|the) ", words) else f"A {words or 'picture'}"
     return f"{subject} in [s] style" if style else subject
+
+
+def decompose(prompt: str, *, content: bool, style: bool) -> str:
+    """The fewest words that `compose` makes this prompt of, or else the prompt itself."""
+    subject = prompt.removesuffix(" in [s] style")
+    guesses = (subject.removeprefix("A [c] "), subject.removesuffix(" [c]"), subject.removeprefix("A "), subject)
+    fitting = [words for words in guesses if words and compose(words, content=content, style=style) == prompt]
+    return min(fitting, key=len, default=prompt)

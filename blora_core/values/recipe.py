@@ -15,8 +15,9 @@ from .blocks import STYLE, Block
 from .declaration import Setting, settings_of
 from .model_spec import ModelName
 from .picture import Size, View, noted_png, scaled
-from .prompts import OTHER_SYNTAX, PLACEHOLDER, PRESETS, compose, tidied
-from .settings import DRAFT_SAMPLING, Sampling
+from .prompts import OTHER_SYNTAX, PLACEHOLDER, PRESETS, compose, decompose, tidied
+from .settings import DRAFT_SAMPLING, Companion, Profile, Sampling
+from .text import file_name
 from .value import Digest, Seed, Stored, Text, Value, digest
 
 KEEP_COLOURS = 0.45  # The supplement advises 0.4 to 0.5.
@@ -155,11 +156,36 @@ class Recipe(Stored):
         return {block: self.spelled(own[block]) if block in own else self.main_text for block in Block}
 
     @property
+    def title(self) -> str:
+        return " + ".join(part.name for part in self.ingredients) or self.prompt
+
+    @property
+    def details(self) -> str:
+        strength = f"strength {self.styles[0].weight:g}" if self.styles else ""
+        brush = f"brush {self.finish.brush:g}" if self.finish and self.finish.brush != 1 else ""
+        return " · ".join(filter(None, [strength, brush, f"seed {self.seed}", "draft" * self.draft]))
+
+    @property
     def caption(self) -> str:
-        names = " + ".join(part.name for part in self.ingredients) or self.prompt
-        strength = f" · strength {self.styles[0].weight:g}" if self.styles else ""
-        brush = f" · brush {self.finish.brush:g}" if self.finish and self.finish.brush != 1 else ""
-        return f"{names}{strength}{brush} · seed {self.seed}{' · draft' * self.draft}"
+        return f"{self.title} · {self.details}"
+
+    @property
+    def words(self) -> str:
+        """What a designer would type for its prompt."""
+        return decompose(self.prompt, content=bool(self.content), style=bool(self.styles))
+
+    @property
+    def plain_prompt(self) -> str:
+        """With the pictures' names in place of their triggers."""
+        names = {"[c]": self.content.name if self.content else "", "[s]": " and ".join(s.name for s in self.styles)}
+        return PLACEHOLDER.sub(lambda found: f"[{names[found[0]]}]", self.main_prompt)
+
+    @property
+    def file_stem(self) -> str:
+        subject = self.content.name if self.content else self.words
+        return "_".join(
+            filter(None, map(file_name, [subject, *(style.name for style in self.styles[:2]), self.details]))
+        )
 
     @property
     def advice(self) -> list[str]:
@@ -172,6 +198,10 @@ class Recipe(Stored):
         if self.negative and self.schedule.guidance <= 1:
             advice.append("The negative prompt does nothing in a draft, or with guidance of 1 or less.")
         return advice
+
+    def companions(self, profile: Profile) -> list[Companion]:
+        """Those of its model's that it is drawn with."""
+        return list(filter(None, [profile.draft if self.draft else None]))
 
     def spelled(self, prompt: str) -> str:
         """The prompt with the triggers in place."""

@@ -25,6 +25,13 @@ class Training(Value):
     blocks: Annotated[tuple[Block, ...], Field(min_length=1)] = (CONTENT, STYLE)
     prompt: Text = "A [v]"  # `[v]` stands for the picture's trigger.
 
+    def beside(self, usual: "Training") -> str:
+        """How its numbers differ from the usual ones."""
+        forms = {"steps": "{} steps", "rank": "rank {}", "lr": "rate {:g}"}
+        return ", ".join(
+            form.format(getattr(self, n)) for n, form in forms.items() if getattr(self, n) != getattr(usual, n)
+        )
+
     @field_validator("blocks")
     @classmethod
     def _in_order(cls, blocks: tuple[Block, ...]) -> tuple[Block, ...]:

@@ -75,7 +75,7 @@ class Value(BaseModel):
             first = error.errors()[0]
             name = str(first["loc"][0]) if first["loc"] else cls.__name__
             title = cls.model_fields[name].title if name in cls.model_fields else None
-            problem = first["msg"].removeprefix("Input ").removeprefix("Value error, ")
+            problem = first["msg"].removeprefix("Input ").removeprefix("Value error, ").partition(", unable to")[0]
             raise InputError(f"{title or name.replace('_', ' ')}: {problem} (got {first['input']!r:.40})") from None
 
 

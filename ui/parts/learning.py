@@ -1,15 +1,24 @@
 """What the page asks to have learned, and what it takes back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from blora_core.store.card import Card
+from blora_core.store.output import Output
 
 from ..runtime.event import PageEvent
 from ..runtime.workspace import Role
 
 
-def learn_for_slot(event: PageEvent, card: Card) -> None:
+def place(event: PageEvent, role: Role, card: Card) -> None:
+    """Put a card in a slot and start learning it."""
+    card.check_fit(event.site.spec)
+    role = "style" if role == "blend" and not event.workspace.slots.get("style") else role
+    earlier = event.studio.library.find_card(event.workspace.slots.get(role, ""))
     event.studio.learn(card, _slot_request(card.id))
+    event.studio.library.choose(card)
+    fill_slots(event, {role: card})
+    if not event.studio.library.has(card.key) and not (earlier and earlier.family & card.family):
+        event.remember(sketching=True)
 
 
 def fill_slots(event: PageEvent, cards: Mapping[Role, Card | None]) -> None:
@@ -19,34 +28,37 @@ def fill_slots(event: PageEvent, cards: Mapping[Role, Card | None]) -> None:
     present = set(event.workspace.slots.values())
     dropped = {*before.dropped, *(card.id for card in studio.intake.added)}
     event.remember(dropped=sorted(dropped & present))
-    for card in studio.library.find_cards(set(before.slots.values()) - present):
+    for card in studio.library.find_cards(set(before.slots.values()) - present - event.window.cards_in_other_windows()):
         studio.withdraw(_slot_request(card.id))
-        if card.id in dropped and not any(card.id in marked for marked in before.chosen.values()):
+        if card.id in dropped and not any(card.id in marked for marked in before.marked.values()):
             studio.abandon(card)
 
 
-def cancel_learning(event: PageEvent, card: Card) -> None:
-    """Create's result would keep the learning going, so it stops too. Whatever else needs it keeps it going."""
-    studio = event.studio
+def cancel_learning(event: PageEvent) -> None:
+    """Create's results would keep the learning going, so they stop too. Whatever else needs it keeps it going."""
+    studio, card = event.studio, clicked_card(event)
     studio.withdraw(card.key, _slot_request(card.id))
-    if _result_uses(event, card):
-        studio.stop(event.workspace.outputs)
+    for outputs in _requests_with(event, card):
+        studio.stop(outputs)
     if card.key in studio.jobs.making(studio.owner):
-        event.notice = f"{card.name} goes on being learned, since a comparison or another request is waiting for it."
+        event.notice = f"{card.label} goes on being learned, since a comparison or another request is waiting for it."
 
 
-def retry_learning(event: PageEvent, card: Card) -> None:
+def retry_learning(event: PageEvent) -> None:
     """A result that stopped or failed with the learning comes back with it."""
-    if card.id in event.workspace.slots.values():
-        learn_for_slot(event, card)
-    else:
-        event.studio.learn(card)
-    if _result_uses(event, card):
-        event.studio.resume(event.workspace.outputs)
+    card = clicked_card(event)
+    event.studio.learn(card, _slot_request(card.id) if card.id in event.workspace.slots.values() else "")
+    for outputs in _requests_with(event, card):
+        event.studio.resume(outputs)
 
 
-def _result_uses(event: PageEvent, card: Card) -> bool:
-    return any(part.adapter == card.id for output in event.workspace.outputs for part in output.recipe.ingredients)
+def clicked_card(event: PageEvent) -> Card:
+    return event.studio.library.card(event.click.id)
+
+
+def _requests_with(event: PageEvent, card: Card) -> list[Sequence[Output]]:
+    requests = event.workspace.requests
+    return [outputs for outputs in requests if any(part.adapter == card.id for part in outputs[0].recipe.ingredients)]
 
 
 def _slot_request(card_id: str) -> str:

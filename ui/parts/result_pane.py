@@ -1,4 +1,4 @@
-"""The Create tab's right-hand side: the result, and the history under it."""
+"""The Create tab's right-hand side: the result, what else is on its way, and the latest results."""
 
 import secrets
 from collections.abc import Mapping, Sequence
@@ -9,109 +9,136 @@ from blora_core.store.output import Output
 from blora_core.studies.grid import strength_sweep
 from blora_core.values.recipe import Recipe
 
-from ..runtime.event import PageEvent, paged
-from ..runtime.wiring import Action, Controls, Wiring
+from ..runtime.event import PageEvent
+from ..runtime.wiring import Action, Wiring
 from .study_pane import start_study
 
-HISTORY_PAGE, MORE = 16, 4
+RECENT, MORE = 8, 4
 
 
 class ResultPane:
-    def __init__(
-        self, wiring: Wiring, examples: Sequence[tuple[str, str]], clicks: Mapping[str, Action], controls: Controls
-    ) -> None:
+    def __init__(self, wiring: Wiring, examples: Sequence[tuple[str, str]], clicks: Mapping[str, Action]) -> None:
         self.examples = examples
         own: dict[str, Action] = {
-            "view": lambda event: event.remember(viewing=event.clicked, sketching=False),
-            "mode": lambda event: event.remember(mode=event.clicked),
-            "page": lambda event: event.remember(history_page=event.number),
-            "retry": self._retry,
-            "more": self._more,
-            "finish": self._toggle_finish,
-            "strengths": self._strengths,
-            "delete": self._delete,
+            "view": lambda event: event.remember(viewing=event.click.id, sketching=False),
+            "mode": lambda event: event.remember(mode=event.click.id),
+            "gallery": lambda event: event.remember(tab="gallery"),
+            "retry": lambda event: event.studio.resume(_request(event)),
+            "stop": lambda event: event.studio.stop(_request(event)),
+            "dismiss": _dismiss,
+            "more": lambda event: draw(event, clicked_recipe(event).but(seed=secrets.randbelow(100_000)), MORE),
+            "full": lambda event: draw(event, clicked_recipe(event).but(draft=False)),
+            "finish": _toggle_finish,
+            "strengths": _try_strengths,
+            "delete": _delete,
         }
-        self.view = wiring.view("stage", own | dict(clicks), outputs=controls)
-        wiring.paints(self._paint, self.view)
+        wiring.view("stage", self._paint, own | dict(clicks))
 
-    def draw(self, event: PageEvent, recipe: Recipe, count: int = 1) -> None:
-        """Put new pictures in the result pane, in place of any that are still being drawn."""
-        earlier, outputs = event.workspace.outputs, event.studio.create(recipe, count)
-        event.remember(outputs=outputs, viewing="", sketching=False, history_page=0)
-        event.studio.stop(earlier)
-
-    def shown(self, event: PageEvent) -> Output | None:
-        """The picture that was picked, or else the best finished one of the latest request, or else its first."""
-        library, outputs = event.studio.library, self._best_first(event)
-        if picked := next((output for output in outputs if output.key == event.workspace.viewing), None):
-            return picked
-        try:
-            return Output(recipe=library.recipe(event.workspace.viewing), key=event.workspace.viewing)
-        except InputError:
-            return next((output for output in outputs if library.has(output.key)), next(iter(outputs), None))
-
-    def _best_first(self, event: PageEvent) -> Sequence[Output]:
-        scores = {
-            output.key: found.overall for output in event.workspace.outputs if (found := event.studio.scores(output))
-        }
-        outputs = event.workspace.outputs
-        return sorted(outputs, key=lambda output: -scores[output.key]) if len(scores) == len(outputs) else outputs
-
-    def _paint(self, event: PageEvent) -> None:
-        studio, outputs, shown = event.studio, self._best_first(event), self.shown(event)
-        history, paging = paged(studio.library.history(), event.workspace.history_page, HISTORY_PAGE)
-        in_slots = studio.library.find_cards(event.workspace.slots.get(role, "") for role in ("content", "style"))
-        if event.workspace.sketching and _sketch_key(event, in_slots):
-            shown, outputs = None, ()
-        cards = studio.library.find_cards(part.adapter for part in shown.recipe.ingredients) if shown else in_slots
-        sketchable = not shown or (shown.recipe.content and shown.recipe.finish)
-        score_keys = [output.score_key(studio.config.scorer) for output in outputs] if len(outputs) > 1 else []
-        states = event.states(
-            [*(output.key for output in [*outputs, shown] if output), *(card.key for card in cards), *score_keys]
-        )
-        event.updates[self.view] = event.render(
+    def _paint(self, event: PageEvent) -> str:
+        studio, picture, in_slots = event.studio, shown(event), _in_slots(event)
+        requests = event.workspace.requests
+        own = next((request for request in requests if picture in request), ())
+        cards = studio.library.find_cards(part.adapter for part in picture.recipe.ingredients) if picture else in_slots
+        sketchable = not picture or (picture.recipe.content and picture.recipe.finish)
+        score_keys = [output.score_key(studio.config.scorer) for output in own] if len(own) > 1 else []
+        keys = [output.key for request in requests for output in request] + ([picture.key] if picture else [])
+        states = event.states([*keys, *(card.key for card in cards), *score_keys])
+        waiting = [(request, [output for output in request if states[output.key].open]) for request in requests]
+        return event.render(
             "result_pane",
-            shown=shown,
-            outputs=outputs,
+            shown=picture,
+            outputs=_best_first(event, own),
+            waiting=[(request, left) for request, left in waiting if left and picture not in left],
             states=states,
             cards=cards,
             original=next((key for card in cards for key in card.cover_keys), None),
             sketch=_sketch_key(event, cards[:2]) if sketchable else None,
-            scores=shown and studio.scores(shown),
+            scores=picture and studio.scores(picture),
             scoring=states[score_keys[-1]] if score_keys else None,
             mode=event.workspace.mode,
-            history=history,
-            paging=paging,
+            recent=studio.library.history()[:RECENT],
             examples=self.examples,
         )
 
-    def _retry(self, event: PageEvent) -> None:
-        event.studio.resume(event.workspace.outputs)
 
-    def _more(self, event: PageEvent) -> None:
-        if shown := self.shown(event):
-            self.draw(event, shown.recipe.but(seed=secrets.randbelow(100_000)), MORE)
+def draw(event: PageEvent, recipe: Recipe, count: int = 1) -> Output:
+    """Ask for new pictures, behind any that are still on their way."""
+    outputs, earlier = event.studio.create(recipe, count), event.workspace.requests
+    states = event.studio.states([output.key for request in earlier for output in request])
+    unfinished = [request for request in earlier if any(states[output.key].open for output in request)]
+    event.remember(requests=[*unfinished, outputs], viewing="", sketching=False)
+    return outputs[0]
 
-    def _toggle_finish(self, event: PageEvent) -> None:
-        recipe = event.studio.library.recipe(event.clicked)
-        self.draw(
-            event,
-            recipe.but(finish=None)
-            if recipe.finish
-            else event.studio.recipes.finished(event.studio.recipes.relinked(recipe)),
-        )
 
-    def _strengths(self, event: PageEvent) -> None:
-        if (shown := self.shown(event)) and shown.recipe.styles:
-            event.tab = "compare"
-            start_study(event, strength_sweep(event.studio, event.studio.recipes.relinked(shown.recipe)))
+def redraw(event: PageEvent, recipe: Recipe) -> None:
+    """In place of the last redrawing, if that is unfinished: nobody wants the stops of a slider on its way."""
+    last = event.workspace.redrawn
+    event.studio.stop(output for request in event.workspace.requests for output in request if output.key == last)
+    event.remember(redrawn=draw(event, recipe).key)
 
-    def _delete(self, event: PageEvent) -> None:
-        if event.clicked.startswith("results/"):
-            event.studio.delete_result(event.clicked)
-            event.remember(
-                outputs=[output for output in event.workspace.outputs if output.key != event.clicked], viewing=""
-            )
+
+def shown(event: PageEvent) -> Output | None:
+    """The picture that was picked, or else the best finished one of the latest request, or else its first."""
+    library, workspace = event.studio.library, event.workspace
+    if workspace.sketching and _sketch_key(event, _in_slots(event)):
+        return None
+    if picked := _output(event, workspace.viewing):
+        return picked
+    outputs = _best_first(event, workspace.requests[-1] if workspace.requests else ())
+    return next((output for output in outputs if library.has(output.key)), next(iter(outputs), None))
+
+
+def clicked_recipe(event: PageEvent) -> Recipe:
+    if output := _output(event, event.click.id):
+        return event.studio.recipes.relinked(output.recipe)
+    raise InputError("That picture is no longer in your library.")
+
+
+def _output(event: PageEvent, key: str) -> Output | None:
+    asked = (output for request in event.workspace.requests for output in request if output.key == key)
+    try:
+        return next(asked, None) or Output(recipe=event.studio.library.recipe(key), key=key)
+    except InputError:
+        return None
+
+
+def _request(event: PageEvent) -> Sequence[Output]:
+    requests = event.workspace.requests
+    return next((request for request in requests if any(output.key == event.click.id for output in request)), ())
+
+
+def _dismiss(event: PageEvent) -> None:
+    event.remember(requests=[request for request in event.workspace.requests if request != _request(event)])
+
+
+def _best_first(event: PageEvent, outputs: Sequence[Output]) -> Sequence[Output]:
+    scores = {output.key: found.overall for output in outputs if (found := event.studio.scores(output))}
+    return sorted(outputs, key=lambda output: -scores[output.key]) if len(scores) == len(outputs) else outputs
+
+
+def _toggle_finish(event: PageEvent) -> None:
+    recipe = clicked_recipe(event)
+    draw(event, recipe.but(finish=None) if recipe.finish else event.studio.recipes.finished(recipe))
+
+
+def _try_strengths(event: PageEvent) -> None:
+    if (recipe := clicked_recipe(event)).styles:
+        start_study(event, "compare", strength_sweep(event.studio, recipe))
+
+
+def _delete(event: PageEvent) -> None:
+    if event.click.id.startswith("results/"):
+        event.studio.delete_results([event.click.id])
+        forget_results(event, [event.click.id])
+
+
+def forget_results(event: PageEvent, keys: Sequence[str]) -> None:
+    requests = ([output for output in request if output.key not in keys] for request in event.workspace.requests)
+    event.remember(requests=list(filter(None, requests)))
+
+
+def _in_slots(event: PageEvent) -> list[Card]:
+    return event.studio.library.find_cards(event.workspace.slots.get(role, "") for role in ("content", "style"))
 
 
 def _sketch_key(event: PageEvent, cards: Sequence[Card]) -> str | None:

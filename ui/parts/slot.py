@@ -1,106 +1,103 @@
-"""A place for one picture: drop or pick it, crop it, and watch it being learned."""
+"""A place for one picture or a few: drop, paste or pick them, crop them, and watch them being learned."""
 
+import re
+from collections.abc import Sequence
 from itertools import islice
+from pathlib import Path
 
 import gradio as gr
 
 from blora_core.store.card import Card
-from blora_core.values.picture import CENTRE, Crop
-from blora_core.values.settings import Training
+from blora_core.values.picture import Crop, window
+from blora_core.values.settings import MAX_PICTURES, Training
 
 from ..runtime.event import PageEvent
-from ..runtime.wiring import Wiring
+from ..runtime.wiring import Action, Wiring
 from ..runtime.workspace import Role
-from .form import Form, training_of
-from .learning import cancel_learning, fill_slots, learn_for_slot, retry_learning
+from .choices import training_of
+from .learning import cancel_learning, clicked_card, fill_slots, place, retry_learning
 
 RECENT = 5
 _TITLES: dict[Role, tuple[str, str]] = {
-    "content": ("Content", "What to draw. One picture, or up to ten of one subject."),
-    "style": ("Style", "How it should look."),
-    "blend": ("Second style", "Blended with the first."),
+    "content": ("Content", "What to draw: one picture, or up to ten of one subject."),
+    "style": ("Style", "How it should look: one picture, or a moodboard of up to ten."),
+    "blend": ("Second style", "It is blended with the first."),
 }
 
 
 class Slot:
-    def __init__(self, wiring: Wiring, form: Form, role: Role) -> None:
-        self.form, self.role = form, role
-        with gr.Column(elem_id=f"{role}-slot", elem_classes="slot", min_width=130):
-            clicks = {"pick": self._pick, "clear": self._clear, "stop": self._stop, "retry": self._retry}
-            self.view = wiring.view(f"{role}-view", clicks, outputs=lambda: self.controls)
-            # Unfiltered, so that the one reader sees every file as it was saved.
-            self.upload = gr.File(
-                file_count="multiple",
-                label=f"{_TITLES[role][0]} picture",
-                elem_id=f"{role}-upload",
-                elem_classes="drop",
-            )
-            with gr.Accordion("Crop", open=False, elem_classes=["crop", "settles"]):
-                self.controls: list[gr.Slider] = [
-                    gr.Slider(1, 4, 1, step=0.05, label="Zoom", buttons=[], min_width=80),
-                    gr.Slider(0, 1, 0.5, step=0.02, label="Left to right", buttons=[], min_width=80),
-                    gr.Slider(0, 1, 0.5, step=0.02, label="Top to bottom", buttons=[], min_width=80),
-                ]
-                settled = gr.Button(elem_classes="settled")
-            if role != "content":
-                centre = gr.Button("Crop to the centre", size="sm", elem_classes="centre")
-                wiring.on([centre.click], lambda event: self.relearn(event, CENTRE), outputs=self.controls)
-        wiring.on([self.upload.upload], self._receive, [self.upload], [*self.controls, self.upload])
-        wiring.on([settled.click], self._slide, self.controls, mode="always_last")
-        wiring.paints(self._paint, self.view)
+    def __init__(self, wiring: Wiring, role: Role) -> None:
+        self.role = role
+        clicks: dict[str, Action] = {
+            "drop": self._receive,
+            "add": self._add,
+            "without": self._take_out,
+            "pick": lambda event: place(event, role, clicked_card(event)),
+            "clear": self._clear,
+            "crop": lambda event: event.remember(cropping=f"{role} {event.click.id}"),
+            "close": lambda event: event.remember(cropping=""),
+            "apply": self._crop,
+            "stop": cancel_learning,
+            "retry": retry_learning,
+        }
+        with gr.Column(elem_classes="slot", min_width=130):
+            wiring.view(f"{role}-slot", self._paint, clicks)
 
     def card(self, event: PageEvent) -> Card | None:
         return event.studio.library.find_card(event.workspace.slots.get(self.role, ""))
 
-    def place(self, event: PageEvent, card: Card) -> None:
-        """Put a card here and start learning it."""
-        card.check_fit(event.site.spec)
-        learn_for_slot(event, card)
-        fill_slots(event, {self.role: card})
-        event.remember(sketching=event.workspace.sketching or not event.studio.library.has(card.key))
-        self.show_crop(event)
-
-    def relearn(self, event: PageEvent, crop: Crop | None = None) -> None:
-        """Learn the same pictures with the form's settings, in place of a learning that is still under way."""
-        if card := self.card(event):
-            self.place(event, event.studio.intake.again(card, self.training(event), crop or card.crop))
-
-    def show_crop(self, event: PageEvent) -> None:
-        crop = card.crop if (card := self.card(event)) else Crop()
-        event.updates |= dict(zip(self.controls, (crop.zoom, crop.across, crop.down), strict=True))
-
-    def training(self, event: PageEvent) -> Training:
-        return training_of(self.form.read(event), event.site.spec.profile)
-
-    def _paint(self, event: PageEvent) -> None:
+    def _paint(self, event: PageEvent) -> str:
         card, (title, hint) = self.card(event), _TITLES[self.role]
         others = (other for other in event.usable_cards() if other.id not in event.workspace.slots.values())
-        state = event.states([card.key])[card.key] if card else None
-        event.updates[self.view] = event.render(
-            "slot", title=title, hint=hint, card=card, state=state, recent=list(islice(others, RECENT))
+        cropping = card and event.workspace.cropping == f"{self.role} {card.id}"
+        return event.render(
+            "slot",
+            title=title,
+            hint=hint,
+            card=card,
+            state=event.states([card.key])[card.key] if card else None,
+            recent=[] if card else list(islice(others, RECENT)),
+            most=MAX_PICTURES,
+            box=window((10_000, 10_000), card.crop.size_in((10_000, 10_000)), card.crop) if card and cropping else None,
         )
 
     def _receive(self, event: PageEvent) -> None:
-        with event.uploads(self.upload) as paths:
-            card = event.studio.intake.files(paths, self.training(event))
+        with event.uploads() as paths:
+            card = event.studio.intake.dropped(paths, training_for(event))
             event.notice = card.left_out
-            self.place(event, card)
+            place(event, self.role, card)
 
-    def _slide(self, event: PageEvent) -> None:
-        zoom, across, down = (event.values[control] for control in self.controls)
-        self.relearn(event, Crop(zoom=zoom, across=across, down=down))
+    def _add(self, event: PageEvent) -> None:
+        card = clicked_card(event)
+        with event.uploads() as paths:
+            self._learn(event, card, [*map(event.studio.library.path, card.upload_keys), *paths])
 
-    def _pick(self, event: PageEvent) -> None:
-        self.place(event, event.studio.library.card(event.clicked))
+    def _take_out(self, event: PageEvent) -> None:
+        card = clicked_card(event)
+        self._learn(
+            event, card, [event.studio.library.path(key) for key in card.upload_keys if key != event.click.answer]
+        )
+
+    def _learn(self, event: PageEvent, card: Card, paths: Sequence[Path]) -> None:
+        name = re.sub(r" \+ \d+( \d+)?$", "", card.name) + (f" + {len(paths) - 1}" if paths[1:] else "")
+        place(event, self.role, event.studio.intake.pictures(paths, training_for(event), name=name))
+
+    def _crop(self, event: PageEvent) -> None:
+        event.remember(cropping="")
+        card, crop = clicked_card(event), Crop().but(box=event.click.answer.split())
+        if crop != card.crop:
+            place(event, self.role, event.studio.intake.again(card, training_for(event), crop))
 
     def _clear(self, event: PageEvent) -> None:
-        fill_slots(event, {self.role: None})
-        self.show_crop(event)
+        """A second style moves up in place of the first, with its strength."""
+        second = event.studio.library.find_card(event.workspace.slots.get("blend", ""))
+        if self.role == "style" and second:
+            fill_slots(event, {"style": second, "blend": None})
+            event.fill({"alpha": event.form["blend"]})
+            event.notice = f"{second.label} was the second style, and is now the style."
+        else:
+            fill_slots(event, {self.role: None})
 
-    def _stop(self, event: PageEvent) -> None:
-        if card := self.card(event):
-            cancel_learning(event, card)
 
-    def _retry(self, event: PageEvent) -> None:
-        if card := self.card(event):
-            retry_learning(event, card)
+def training_for(event: PageEvent) -> Training:
+    return training_of(event.form, event.site.spec.profile)

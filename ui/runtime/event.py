@@ -1,30 +1,26 @@
 """One request from a browser: whose it is, what it sent, and what goes back."""
 
 import math
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import gradio as gr
 import jinja2
+from pydantic import ConfigDict
 
-from blora_core.errors import InputError
 from blora_core.jobs.progress import State, duration
-from blora_core.jobs.queue import Jobs
 from blora_core.store.card import Card
-from blora_core.store.config import Config
-from blora_core.store.sharing import Sharing
 from blora_core.studio import Studio
-from blora_core.values.model_spec import ModelSpec
+from blora_core.values.text import file_name, folded
+from blora_core.values.value import Value, digest
 
-from .links import Links
-from .workspace import Workspace, edit_workspace, read_workspace
+from .site import Site
+from .workspace import Window, Workspace
 
-Updates = dict[Any, Any]  # New values or properties, by component.
 _Item = TypeVar("_Item")
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent.with_name("templates")),
@@ -34,42 +30,27 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {
-    "duration": duration,
-    "file_name": lambda name: re.sub(r"[^\w-]+", "-", name).strip("-") or "blora",
-}
+_templates.filters |= {"duration": duration, "file_name": file_name}
 
 
-@dataclass(frozen=True)
-class Site:
-    """What all visits share."""
+class Click(Value):
+    """What was done, from the `data-` attributes of the element that it was done to."""
 
-    config: Config
-    spec: ModelSpec
-    sharing: Sharing
-    jobs: Jobs
-    links: Links
+    model_config = ConfigDict(extra="ignore")
 
-    def studio(self, request: gr.Request, token: object) -> Studio:
-        owner = self.sharing.owner(request.username, token)
-        studio = Studio(self.config, self.spec, self.jobs, owner, self.sharing.limits)
-        self.sharing.note_visit(studio.library)
-        return studio
+    view: str = ""
+    do: str = ""
+    id: str = ""  # Of what it acts on.
+    answer: str = ""  # What was typed, if it asked a question.
+    files: tuple[str, ...] = ()  # Where those are that were uploaded with it.
 
-    @contextmanager
-    def taken(self, uploaded: str | list[str] | None) -> Iterator[list[Path]]:
-        """Uploaded files, which leave Gradio's cache once they have been copied or refused."""
-        paths = [Path(name).resolve() for name in ([uploaded] if isinstance(uploaded, str) else uploaded or ())]
-        if not all(path.is_relative_to(self.config.uploads.resolve()) for path in paths):
-            raise InputError("That file was not uploaded.")
-        try:
-            yield paths
-        finally:
-            for path in paths:
-                path.unlink(missing_ok=True)
+    @property
+    def number(self) -> int:
+        return int(self.id) if self.id.isdecimal() else 0
 
 
 class Paging(NamedTuple):
+    name: str
     page: int
     pages: int
 
@@ -78,70 +59,69 @@ class Paging(NamedTuple):
 class PageEvent:
     site: Site
     studio: Studio
-    values: Updates
-    tab: str
-    verb: str = ""  # The `data-do` of the element that was clicked,
-    clicked: str = ""  # its `data-id`,
-    answer: str = ""  # and what was typed, if it asked a question.
+    window: Window
+    form: dict[str, Any]  # Every control, as it is on screen.
+    click: Click
+    username: str | None
+    utc_offset: int  # The browser's, in minutes.
+    changed: set[str] = field(default_factory=set)  # The controls that are set in answer.
     notice: str = ""
+    failed: bool = False  # Whether the notice is of a problem.
     busy: bool = False  # Whether anything shown is still under way.
-    updates: Updates = field(default_factory=dict)
 
     @cached_property
     def workspace(self) -> Workspace:
-        return read_workspace(self.studio)
-
-    @cached_property
-    def cards(self) -> Sequence[Card]:
-        """The library's listed cards, newest first. For painting only: an action may change them."""
-        return self.studio.library.listed_cards()
-
-    def usable_cards(self) -> Iterator[Card]:
-        """Those that fit the model. It is lazy, since most views show only the first few."""
-        return (card for card in self.cards if card.fits(self.site.spec))
+        return self.window.read()
 
     def remember(self, **changes: object) -> None:
-        self.workspace = edit_workspace(self.studio, lambda workspace: workspace.but(**changes))
+        self.workspace = self.window.edit(lambda workspace: workspace.but(**changes))
 
-    def remember_in(self, name: str, entries: dict[Any, object]) -> None:
+    def remember_in(self, name: str, entries: Mapping[Any, object]) -> None:
         """Change some entries of one of the workspace's tables, leaving those that another request is changing."""
-        self.workspace = edit_workspace(
-            self.studio, lambda workspace: workspace.but(**{name: getattr(workspace, name) | entries})
-        )
+        self.workspace = self.window.edit(lambda now: now.but(**{name: {**getattr(now, name), **entries}}))
+
+    def fill(self, values: Mapping[str, Any]) -> None:
+        """Set controls. Those that this model's page lacks are passed over."""
+        self.changed |= values.keys() & self.form.keys()
+        self.form |= {name: value for name, value in values.items() if name in self.form}
+
+    def uploads(self) -> AbstractContextManager[list[Path]]:
+        return self.site.taken(self.click.files)
 
     def states(self, keys: Sequence[str]) -> dict[str, State]:
         states = self.studio.states(keys)
         self.busy |= any(state.active for state in states.values())
         return states
 
+    def usable_cards(self, search: str = "") -> Iterator[Card]:
+        """The chosen version of each picture that fits the model. It is lazy, since most views show the first few."""
+        return (cards[0] for cards in self.versions(search) if cards[0].fits(self.site.spec))
+
+    def versions(self, search: str) -> Sequence[Sequence[Card]]:
+        found = self.studio.library.versions()
+        for word in folded(search).split():
+            found = [cards for cards in found if word in folded(f"{cards[0].name} {cards[0].origin.trigger}")]
+        return found
+
+    def paged(self, name: str, items: Sequence[_Item], size: int, narrowed: str) -> tuple[Sequence[_Item], Paging]:
+        """A list starts at its first page again whenever it is narrowed in another way."""
+        how, page = self.workspace.pages.get(name, ("", 0))
+        pages = max(1, math.ceil(len(items) / size))
+        page = min(page, pages - 1) if how == digest(narrowed) else 0
+        return items[page * size : (page + 1) * size], Paging(f"{name} {digest(narrowed)}", page, pages)
+
+    def turn_page(self) -> None:
+        name, _, how = self.click.id.partition(" ")
+        page = int(self.click.answer) if self.click.answer.isdecimal() else 1
+        self.remember_in("pages", {name: (how, max(page - 1, 0))})
+
     def render(self, template: str, **context: object) -> str:
         url = partial(self.site.links.url, self.studio.owner)
-        return _templates.get_template(f"{template}.html").render(url=url, spec=self.site.spec, **context)
+        return _templates.get_template(f"{template}.html").render(
+            url=url, when=self._when, spec=self.site.spec, **context
+        )
 
-    @property
-    def number(self) -> int:
-        """The clicked element's id, for those that are numbered."""
-        return int(self.clicked) if self.clicked.isdecimal() else 0
-
-    @contextmanager
-    def uploads(self, field: gr.File) -> Iterator[list[Path]]:
-        """The files in an upload field, which is emptied."""
-        self.updates[field] = None
-        with self.site.taken(self.values[field]) as paths:
-            yield paths
-
-
-def paged(items: Sequence[_Item], page: int, size: int) -> tuple[Sequence[_Item], Paging]:
-    pages = max(1, math.ceil(len(items) / size))
-    page = min(page, pages - 1)
-    return items[page * size : (page + 1) * size], Paging(page, pages)
-
-
-def matching(cards: Iterable[Card], search: str) -> Iterable[Card]:
-    for word in search.casefold().split():
-        cards = filter(partial(_mentions, word), cards)
-    return cards
-
-
-def _mentions(word: str, card: Card) -> bool:
-    return word in f"{card.name} {card.origin.trigger}".casefold()
+    def _when(self, seconds: float) -> str:
+        """In the browser's time zone."""
+        moment = datetime.fromtimestamp(seconds, UTC) + timedelta(minutes=self.utc_offset)
+        return f"{moment.day} {moment:%b %Y, %H:%M}"

@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
 from urllib.parse import quote
 
 from starlette.concurrency import run_in_threadpool
@@ -19,30 +18,37 @@ from starlette.routing import Route
 
 from blora_core.errors import InputError
 from blora_core.installation import bundled
+from blora_core.store.archive import pictures_zip
 from blora_core.store.config import Config
+from blora_core.store.gallery import Gallery
 from blora_core.store.library import LARGE, Library
 from blora_core.store.painting import sketch_jpeg
 from blora_core.store.sharing import Sharing
 from blora_core.store.study import open_study
-from blora_core.studies.report import cells_zip
 from blora_core.studies.sheet import sheet_png
-from blora_core.values.adapter import read_adapter, with_name
+from blora_core.values.adapter import Adapter, read_adapter, with_name
 
-Shape = Literal["whole", "thumbnail", "large", "sketch", "example", "diffusers", "kohya", "sheet", "zip"]
+from .workspace import Window
+
 VISITOR_COOKIE = "blora-visitor"
 _HOUR, _PIECE = 3600, 2**20
-_HEADERS = {"Cache-Control": "private, max-age=3600", "X-Content-Type-Options": "nosniff"}
 _DOWNLOAD = {"Cache-Control": "no-store", "Content-Type": "application/octet-stream"}
+# What a link can give of a key.
 _SHAPES: dict[str, Callable[[Library, str], Response]] = {
     "whole": lambda library, key: _file(library.path(key)),
     "thumbnail": lambda library, key: _file(library.thumbnail(key)),
     "large": lambda library, key: _file(library.thumbnail(key, LARGE)),
-    "sketch": lambda library, key: Response(sketch_jpeg(library, *key.split("/")), 200, _HEADERS, "image/jpeg"),
+    "sketch": lambda library, key: Response(sketch_jpeg(library, *key.split("/")), media_type="image/jpeg"),
     "example": lambda _, name: _file(bundled("assets") / "examples" / name),
     "diffusers": lambda library, key: _download(*with_name(library.path(key).read_bytes(), _name(library, key))),
-    "kohya": lambda library, key: _download(_in_kohyas_layout(library, key)),
+    "kohya": lambda library, key: _download(_named(library, key).to_bytes("kohya")),
+    "content": lambda library, key: _download(_named(library, key).only("content").to_bytes("kohya")),
+    "style": lambda library, key: _download(_named(library, key).only("style").to_bytes("kohya")),
     "sheet": lambda library, key: _download(sheet_png(library, open_study(library, key))),
-    "zip": lambda library, key: StreamingResponse(cells_zip(library, open_study(library, key)), headers=_DOWNLOAD),
+    "zip": lambda library, key: _zip(library, Gallery(library).pictures(key)),
+    "selection": lambda library, window: _zip(
+        library, Gallery(library).pictures(*Window(library, window).read().selected)
+    ),
 }
 
 
@@ -52,9 +58,9 @@ class Links:
     sharing: Sharing
     secret: bytes = field(default_factory=secrets.token_bytes)
 
-    def url(self, owner: str, key: str, shape: Shape = "whole", name: str = "", *, browser: bool = True) -> str:
+    def url(self, owner: str, key: str, shape: str = "whole", name: str = "", *, browser: bool = True) -> str:
         """Good for one to two hours. Where the caller is sure to send a cookie, it is good only with the owner's."""
-        cookies = bool(self.sharing.users or browser) and not self.sharing.on_space
+        cookies = bool(self.sharing.users) or (browser and not self.sharing.on_space)
         claim = f"{owner}~{key.replace('/', '+')}~{shape}~{int(time.time()) // _HOUR + 2}~{int(cookies)}"
         return f"gradio_api/file=/{claim}~{self._sign(claim)}/{quote(name or key.rpartition('/')[2], safe='')}"
 
@@ -68,10 +74,17 @@ class Links:
             if hmac.compare_digest(signature.encode(), self._sign(claim).encode()):
                 owner, key, shape, hour, cookies = claim.split("~")
                 if time.time() < int(hour) * _HOUR and (cookies == "0" or owner == await self._asker(request)):
-                    return await run_in_threadpool(_SHAPES[shape], Library(self.config, owner), key.replace("+", "/"))
+                    library = Library(self.config, owner)
+                    return self._kept(await run_in_threadpool(_SHAPES[shape], library, key.replace("+", "/")))
         except (InputError, OSError):
             pass
         return PlainTextResponse("This link has expired, is not yours, or leads to nothing.", 404)
+
+    def _kept(self, response: Response) -> Response:
+        """With accounts a browser keeps nothing, or its next user could still see it."""
+        response.headers.setdefault("Cache-Control", "no-store" if self.sharing.users else "private, max-age=3600")
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        return response
 
     async def _asker(self, request: Request) -> str:
         return self.sharing.owner(await request.app.get_current_user(request), request.cookies.get(VISITOR_COOKIE))
@@ -81,15 +94,19 @@ class Links:
 
 
 def _name(library: Library, adapter_key: str) -> str:
-    return library.card(library.path(adapter_key).stem).name
+    return library.card(library.path(adapter_key).stem).label
 
 
-def _in_kohyas_layout(library: Library, key: str) -> bytes:
-    return replace(read_adapter(library.path(key)), name=_name(library, key)).to_bytes("kohya")
+def _named(library: Library, key: str) -> Adapter:
+    return replace(read_adapter(library.path(key)), name=_name(library, key))
+
+
+def _zip(library: Library, keys: list[str]) -> Response:
+    return StreamingResponse(pictures_zip(library, keys), headers=_DOWNLOAD)
 
 
 def _file(path: Path) -> Response:
-    response = FileResponse(path, headers=_HEADERS, stat_result=path.stat())
+    response = FileResponse(path, stat_result=path.stat())
     response.chunk_size = _PIECE
     return response
 

@@ -1,154 +1,162 @@
-"""What every tab is wired through: an event runs an action for its visitor, and then redraws the open tab."""
+"""What every tab is wired through. Each request brings every control, runs one action, and redraws the open tab."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import gradio as gr
 
 from blora_core.errors import InputError, one_line
-from blora_core.jobs.database import DatabaseDownError
+from blora_core.store.sharing import MB
 
-from .event import PageEvent, Site, Updates
+from .event import Click, PageEvent
 from .links import VISITOR_COOKIE
+from .site import Site
+from .workspace import Window
 
-Action = Callable[[PageEvent], None]
-Controls = Sequence[Any] | Callable[[], Sequence[Any]]  # A function, for those that are laid out later.
+Action = Callable[[PageEvent], object]
+Painter = Callable[[PageEvent], str]
+Updates = dict[Any, Any]  # New values or properties, by component.
 BUSY_SECONDS, IDLE_SECONDS = 0.4, 3.0
-_IDENTIFY = f"(token) => blora.identify(token, '{VISITOR_COOKIE}')"
-
-
-class Wire(NamedTuple):
-    triggers: Sequence[Any]
-    action: Action
-    inputs: Controls
-    outputs: Controls
-    mode: Any
+# Gradio's own checks would answer a number beyond its slider with an error. Ours name the cause.
+_LISTENING = {"queue": False, "show_progress": "hidden", "api_visibility": "private", "preprocess": False}
 
 
 class Wiring:
     def __init__(self, site: Site) -> None:
         self.site = site
         # The secret only has to stay the same across restarts; the token is what cannot be guessed.
-        self.token = gr.BrowserState("", storage_key="blora-visitor", secret="blora-studio")
-        self.tab = gr.Textbox("", visible=False, elem_id="tab")  # The open tab; empty until the page is restored.
-        self.timer = gr.Timer(BUSY_SECONDS, active=False)
-        self.header = gr.HTML(elem_id="header", padding=False)
-        self.notice = gr.HTML(elem_id="notice", padding=False, js_on_load="blora.fade(element, watch)")
-        self.tabs = gr.Tabs(elem_id="tabs")
-        self._views: list[Any] = [self.header, self.timer]
-        self._reads: list[Any] = [self.token, self.tab]
-        self._painters: dict[str, list[Action]] = {}
-        self._wires: list[Wire] = []
+        self._token = gr.BrowserState("", storage_key="blora-visitor", secret="blora-studio")
+        self._window = gr.Textbox("", visible=False, elem_id="window")
+        self._offset = gr.Number(0, visible=False)
+        self._started = gr.Checkbox(False, visible=False, elem_id="started")  # Until then the controls hold defaults.
+        self._timer = gr.Timer(BUSY_SECONDS, active=False)
+        limit = site.sharing.limits.upload_mb * MB if site.sharing.limits else "Infinity"
+        self._header = gr.HTML(elem_id="header", padding=False, js_on_load=f"blora.connect(trigger, upload, {limit})")
+        self._notice = gr.HTML(elem_id="notice", padding=False, js_on_load="blora.fade(element, watch)")
+        self._tabs = gr.Tabs(elem_id="tabs")
+        self._controls: dict[str, Any] = {}
+        self._painters: dict[str, dict[gr.HTML, Painter]] = {}
+        self._actions: dict[tuple[str, str], Action] = {("page", "open"): _open_tab}
         self._building = ""
 
     @contextmanager
     def page(self, name: str) -> Iterator[None]:
         """Build a tab."""
         self._building = name.lower()
-        with self.tabs, gr.Tab(name, id=self._building) as tab:
+        self._painters[self._building] = {}
+        with self._tabs, gr.Tab(name, id=self._building) as tab:
             yield
-        self.on([tab.select], partial(_open, self._building))
+        tab.select(None, js=f"() => blora.send({{view: 'page', do: 'open', id: '{self._building}'}})")
 
-    def paints(self, painter: Action, *views: Any, reads: Sequence[Any] = ()) -> None:
-        """Have `painter` keep these components of the tab being built up to date, from the controls it reads."""
-        self._painters.setdefault(self._building, []).append(painter)
-        self._views += views
-        self._reads += reads
+    def control(self, name: str, component: Any) -> None:
+        """Have it in every event's `form`, and remembered."""
+        component.elem_id = name
+        self._controls[name] = component
 
-    def repaint_on(self, controls: Sequence[Any]) -> None:
-        self.on([control.change for control in controls], _nothing, mode="always_last")
+    def on_select(self, name: str, view: str, verb: str) -> None:
+        """Have a choice in a menu act as a click in a view."""
+        self._controls[name].select(None, js=f"() => blora.send({{view: '{view}', do: '{verb}'}})")
 
-    def view(self, name: str, clicks: Mapping[str, Action], inputs: Controls = (), outputs: Controls = ()) -> gr.HTML:
+    def defaults(self) -> dict[str, Any]:
+        return {name: control.value for name, control in self._controls.items()}
+
+    def view(self, name: str, paint: Painter, clicks: Mapping[str, Action] | None = None) -> None:
         """A stretch of our own HTML, in which a click on `data-do="x"` runs `clicks["x"]`."""
-        view = gr.HTML(elem_id=name, padding=False, apply_default_css=False, js_on_load="blora.relay(element, trigger)")
-        self.on([view.click], lambda event: clicks.get(event.verb, _nothing)(event), inputs, outputs, mode="multiple")
-        return view
+        script = "blora.show(element, watch)"
+        view = gr.HTML(elem_id=name, elem_classes="view", padding=False, apply_default_css=False, js_on_load=script)
+        self._painters[self._building][view] = paint
+        self._actions |= {
+            (name, verb): action for verb, action in {"page": PageEvent.turn_page, **(clicks or {})}.items()
+        }
 
-    def on(
-        self,
-        triggers: Sequence[Any],
-        action: Action,
-        inputs: Controls = (),
-        outputs: Controls = (),
-        mode: str = "once",
-    ) -> None:
-        self._wires.append(Wire(triggers, action, inputs, outputs, mode))
+    def connect(self, page: gr.Blocks) -> None:
+        """Attach all listeners, now that every control and view exists."""
+        identity = [self._token, self._window, self._offset]
+        inputs = {*identity, self._started, *self._controls.values()}
+        views = [self._header, self._timer, *(view for own in self._painters.values() for view in own)]
+        everything = [*views, self._notice, self._tabs, self._started, *self._controls.values()]
 
-    def connect(self, page: gr.Blocks, restore: Action, controls: Controls) -> None:
-        """Attach all listeners, now that every view exists."""
+        def listen(attach: Any, name: str, action: Action, outputs: list[Any], mode: str) -> Any:
+            def answer(values: Updates, request: gr.Request, data: gr.EventData) -> Updates:
+                if not (values[self._started] or name == "start"):
+                    return {self._timer: gr.skip()}
+                updates = self._answer(action, values, request, data._data if name in ("click", "aside") else {})
+                return {component: update for component, update in updates.items() if component in outputs}
 
-        def start(event: PageEvent) -> None:
-            restore(event)
-            event.tab = event.tab or "create"
-            event.updates[self.timer] = {"active": True}
+            return attach(fn=answer, inputs=inputs, outputs=outputs, api_name=name, trigger_mode=mode, **_LISTENING)
 
-        identified = page.load(None, self.token, self.token, js=_IDENTIFY)
-        self.on([identified.then], start, outputs=controls)
-        for number, wire in enumerate(self._wires):
-            outputs = [*_now(wire.outputs), self.notice, self.tab, self.tabs]
-            self._listen(f"action_{number}", wire._replace(outputs=outputs))
-        self._listen("tick", Wire([self.timer.tick], _nothing, (), (), "once"))
+        identified = page.load(None, self._token, identity, js=f"(token) => blora.identify(token, '{VISITOR_COOKIE}')")
+        listen(identified.then, "start", self._start, everything, "once").then(None, js="blora.answered")
+        listen(self._header.click, "click", self._act, everything, "multiple").then(None, js="blora.answered")
+        listen(self._header.submit, "aside", self._act, everything, "multiple")
+        changes = [control.change for control in self._controls.values()]
+        listen(lambda **options: gr.on(changes, **options), "change", _nothing, views, "always_last")
+        listen(self._timer.tick, "tick", _nothing, views, "once")
 
-    def _listen(self, name: str, wire: Wire) -> None:
-        outputs = list(dict.fromkeys([*self._views, *_now(wire.outputs)]))
+    def _start(self, event: PageEvent) -> None:
+        event.window.open()
+        event.fill(event.workspace.form)
 
-        def answer(values: Updates, request: gr.Request, data: gr.EventData) -> Updates:
-            updates = self._answer(wire.action, values, request, data._data)
-            return {component: update for component, update in updates.items() if component in outputs}
-
-        inputs = {*self._reads, *_now(wire.inputs)}
-        options = {"queue": False, "show_progress": "hidden", "api_visibility": "private", "trigger_mode": wire.mode}
-        if len(wire.triggers) == 1:  # `gr.on` does not take a `then`.
-            wire.triggers[0](answer, inputs, outputs, api_name=name, **options)
-        else:
-            gr.on(wire.triggers, answer, inputs, outputs, api_name=name, **options)
+    def _act(self, event: PageEvent) -> None:
+        self._actions.get((event.click.view, event.click.do), _nothing)(event)
 
     def _answer(self, action: Action, values: Updates, request: gr.Request, click: Any) -> Updates:
         try:
-            studio = self.site.studio(request, values[self.token])
+            event = self._event(values, request, click)
         except InputError as error:
-            if not values[self.tab]:  # Controls report a change as they appear, before the visitor has a token.
-                return {self.timer: gr.skip()}
             raise gr.Error(str(error), print_exception=False) from None
-        click = click if isinstance(click, dict) else {}
-        verb, clicked, answer = (str(click.get(part) or "") for part in ("do", "id", "answer"))
-        event = PageEvent(self.site, studio, values, values[self.tab], verb, clicked, answer)
-        failed = False
+        tab = event.window.read().tab
         try:
-            with studio.all_or_nothing():
+            with event.studio.all_or_nothing():
                 action(event)
         except InputError as error:
-            event.notice, failed = str(error), True
+            event.notice, event.failed = str(error), True
         except OSError as error:
-            event.notice, failed = f"A file could not be saved: {error.strerror or one_line(error)}.", True
-        self._paint(event)
+            event.notice, event.failed = f"A file could not be saved: {error.strerror or one_line(error)}.", True
+        with suppress(OSError):
+            event.remember(form=event.form)
+        event.window.stay_open()
+        updates = self._paint(event) | {
+            self._controls[name]: self._setting(name, event.form[name]) for name in event.changed
+        }
         if event.notice:
-            event.updates[self.notice] = event.render("notice", text=event.notice, failed=failed)
-        if event.tab != values[self.tab]:
-            event.updates |= {self.tab: event.tab, self.tabs: gr.Tabs(selected=event.tab)}
-        return event.updates
+            updates[self._notice] = event.render("notice", text=event.notice, failed=event.failed)
+        if not values[self._started] or (event.workspace.tab != tab and event.click.view != "page"):
+            updates |= {self._started: True, self._tabs: gr.Tabs(selected=event.workspace.tab)}
+        return updates
 
-    def _paint(self, event: PageEvent) -> None:
+    def _event(self, values: Updates, request: gr.Request, click: Any) -> PageEvent:
+        studio = self.site.studio(request, values[self._token])
+        window = Window.of(studio.library, self.site.spec.model.id, str(values[self._window]))
+        sent = {name: values[control] for name, control in self._controls.items() if values[control] is not None}
+        click, offset = Click.model_validate(click or {}), values[self._offset] or 0
+        return PageEvent(self.site, studio, window, self.defaults() | sent, click, request.username, offset)
+
+    def _setting(self, name: str, value: Any) -> Any:
+        """A slider grows to show a value from beyond its end."""
+        control = self._controls[name]
+        if isinstance(control, gr.Slider) and value > control.maximum:
+            return gr.update(value=value, maximum=value)
+        return value
+
+    def _paint(self, event: PageEvent) -> Updates:
+        updates: Updates = {}
         workers, problem = [], ""
         try:
             workers = self.site.jobs.workers()
-            for painter in self._painters.get(event.tab, ()):
-                painter(event)
-        except DatabaseDownError as error:
+            for view, paint in self._painters.get(event.workspace.tab, {}).items():
+                updates[view] = paint(event)
+        except InputError as error:  # Such as a job database that is down.
             problem = str(error)
-        event.updates[self.header] = event.render("header", workers=workers, problem=problem, sharing=self.site.sharing)
+        context = {"sharing": self.site.sharing, "username": event.username}
+        updates[self._header] = event.render("header", workers=workers, problem=problem, **context)
         pace = BUSY_SECONDS if event.busy or not any(worker.ready for worker in workers) else IDLE_SECONDS
-        event.updates[self.timer] = gr.update(value=pace, **event.updates.get(self.timer, {}))
+        return updates | {self._timer: gr.update(value=pace, active=True)}
 
 
-def _now(controls: Controls) -> Sequence[Any]:
-    return controls() if callable(controls) else controls
-
-
-def _open(tab: str, event: PageEvent) -> None:
-    event.tab = tab
+def _open_tab(event: PageEvent) -> None:
+    event.remember(tab=event.click.id)
 
 
 def _nothing(_: PageEvent) -> None:

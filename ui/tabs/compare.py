@@ -1,30 +1,31 @@
 """The Compare tab: grids, and the blind pick."""
 
 import re
-from functools import partial
 from typing import Any
 
 import gradio as gr
 
+from blora_core.errors import InputError
 from blora_core.store.study import Study
 from blora_core.studies.blind import blind_study
 from blora_core.studies.grid import LABELS, STRENGTHS, Grid
 from blora_core.values.prompts import PRESETS
 from blora_core.values.recipe import KEEP_COLOURS
 from blora_core.values.settings import Profile
+from blora_core.values.text import decimals
 
 from ..parts.picker import Picker
-from ..parts.study_pane import Launcher, StudyPane
+from ..parts.study_pane import build_launcher, build_study_pane
 from ..runtime.event import PageEvent
 from ..runtime.wiring import Wiring
-from .create import Create
 
 _USES = {
-    "Contents with styles": "pairs",
-    "Every picture in both roles": "both",
+    "As marked": "pairs",
+    "In both roles": "both",
     "Contents only": "content",
     "Styles only": "style",
 }
+_NEEDS = {"content": "content", "keep_colours": "content", "style": "style", "alpha": "style"}
 _SCENES = ("playing with a ball", "wearing a hat", "riding a bicycle", "in a boat")
 _PLAIN: dict[str, Any] = {
     "rows": "content",
@@ -68,73 +69,41 @@ def starters(profile: Profile) -> dict[str, dict[str, Any]]:
 
 
 class Compare:
-    def __init__(self, wiring: Wiring, create: Create) -> None:
+    def __init__(self, wiring: Wiring) -> None:
+        self.starters = {name: _PLAIN | own for name, own in starters(wiring.site.spec.profile).items()}
         with wiring.page("Compare"), gr.Row():
-            with gr.Column(scale=2, min_width=320):
+            with gr.Column(scale=2, min_width=320, elem_classes="dense"):
                 self.picker = Picker(wiring, "compare", several=True)
-                with gr.Row(elem_classes="starters"):
-                    buttons = {
-                        gr.Button(name, size="sm", min_width=0): own
-                        for name, own in starters(wiring.site.spec.profile).items()
-                    }
-                self._build_controls()
-                controls = list(self.controls.values())
-                Launcher(
-                    wiring,
-                    "grid-start",
-                    "Start the grid",
-                    lambda event: self._grid(event).study(event.studio),
-                    controls,
+                wiring.view("starters", self._paint_starters, {"fill": self._fill})
+                _build_controls(wiring)
+                build_launcher(
+                    wiring, "grid-start", "Start the grid", lambda event: self._grid(event).study(event.studio)
                 )
                 with gr.Accordion("Blind pick", open=False):
-                    settings = [(LABELS[name], name) for name in ("alpha", "keep_colours", "preset", "prompt")]
-                    hint = "Pick the better of two results for each pair, without knowing which setting made it."
-                    self.setting = gr.Dropdown(settings, value="alpha", label="Setting to test", info=hint)
-                    with gr.Row():
-                        self.rivals = [
-                            gr.Textbox(text, label=name, min_width=80)
-                            for name, text in (("Either", "0.8"), ("Or", "1.1"))
-                        ]
-                    Launcher(wiring, "blind-start", "Start the blind pick", self._blind, [self.setting, *self.rivals])
+                    _build_rivals(wiring)
+                    build_launcher(wiring, "blind-start", "Start the blind pick", self._blind)
             with gr.Column(scale=3, min_width=320):
-                StudyPane(wiring, "compare", create.restore, create.controls)
-        for button, own in buttons.items():
-            wiring.on([button.click], partial(self._fill, _PLAIN | own), outputs=controls)
-        wiring.repaint_on([*controls, self.setting, *self.rivals])
+                build_study_pane(wiring, "compare")
 
-    def _build_controls(self) -> None:
-        axes = [(label, name) for name, label in LABELS.items()]
-        with gr.Row():
-            self.controls: dict[str, Any] = {
-                "rows": gr.Dropdown(axes, value=_PLAIN["rows"], label="Down the side", min_width=120),
-                "columns": gr.Dropdown(axes, value=_PLAIN["columns"], label="Along the top", min_width=120),
-            }
-        with gr.Accordion("Values", open=False):
-            hint = "What is neither down the side nor along the top takes its first value."
-            self.controls["use"] = gr.Dropdown(list(_USES.items()), value="pairs", label="Pictures", info=hint)
-            with gr.Row():
-                for name, label in (
-                    ("alpha", "Style strengths"),
-                    ("keep_colours", "Original colours"),
-                    ("seed", "Seeds"),
-                ):
-                    self.controls[name] = gr.Textbox(str(_PLAIN[name]), label=label, max_lines=1, min_width=100)
-            self.controls["prompt"] = gr.Textbox(label="Words", info="One line for each", lines=2)
-            self.controls["preset"] = gr.CheckboxGroup(list(PRESETS), value=[1], label="Block presets")
+    def _paint_starters(self, event: PageEvent) -> str:
+        return event.render("starters", starters={name: own == _values(event) for name, own in self.starters.items()})
 
-    def _fill(self, values: dict[str, Any], event: PageEvent) -> None:
-        filled = {self.controls[name]: value for name, value in values.items()}
-        event.values |= filled
-        event.updates |= filled
+    def _fill(self, event: PageEvent) -> None:
+        event.fill({f"grid-{name}": value for name, value in self.starters.get(event.click.id, {}).items()})
 
     def _grid(self, event: PageEvent) -> Grid:
-        values = {name: event.values[control] for name, control in self.controls.items()}
+        values = _values(event)
         contents, styles = self.picker.chosen(event, "content"), self.picker.chosen(event, "style")
         if values["use"] == "both":
             contents = styles = list({card.id: card for card in contents + styles}.values())
-        lists = {name: re.findall(r"[^\s,;]+", values[name] or "") for name in ("alpha", "keep_colours", "seed")}
-        lists |= {
-            "prompt": [line for line in (values["prompt"] or "").splitlines() if line.strip()],
+        for axis in (values["rows"], values["columns"]):
+            if (role := _NEEDS.get(axis)) and values["use"] in {"content", "style"} - {role}:
+                raise InputError(f"{LABELS[axis]} needs a {role}, but Pictures is set to {values['use']}s only.")
+        lists = {
+            "alpha": decimals(values["alpha"]),
+            "keep_colours": decimals(values["keep_colours"]),
+            "seed": re.findall(r"[^\s,;]+", values["seed"]),
+            "prompt": [line for line in values["prompt"].splitlines() if line.strip()],
             "preset": values["preset"],
         }
         return Grid().but(
@@ -146,6 +115,39 @@ class Compare:
         )
 
     def _blind(self, event: PageEvent) -> Study:
-        setting = event.values[self.setting]
-        grid = self._grid(event).but(**{setting: [event.values[rival] or "" for rival in self.rivals]})
-        return blind_study(event.studio, grid, setting)
+        setting, rivals = event.form["blind-setting"], [event.form["blind-either"], event.form["blind-or"]]
+        values = rivals if setting == "prompt" else decimals(" ".join(rivals))
+        return blind_study(event.studio, self._grid(event).but(**{setting: values}), setting)
+
+
+def _values(event: PageEvent) -> dict[str, Any]:
+    return {name: event.form[f"grid-{name}"] for name in _PLAIN}
+
+
+def _build_controls(wiring: Wiring) -> None:
+    axes = [(label, name) for name, label in LABELS.items()]
+    menus: dict[str, tuple[str, Any]] = {
+        "rows": ("Down the side", axes),
+        "columns": ("Along the top", axes),
+        "use": ("Pictures", [*_USES.items()]),
+    }
+    with gr.Row():
+        for name, (label, choices) in menus.items():
+            menu = gr.Dropdown(choices, value=_PLAIN[name], label=label, filterable=False, min_width=140)
+            wiring.control(f"grid-{name}", menu)
+    with gr.Row():
+        for name, label in {"alpha": "Style strengths", "keep_colours": "Original colours", "seed": "Seeds"}.items():
+            wiring.control(f"grid-{name}", gr.Textbox(_PLAIN[name], label=label, max_lines=1, min_width=100))
+    with gr.Row():
+        wiring.control("grid-prompt", gr.Textbox("", label="Words, a line for each", lines=1, max_lines=4))
+        presets = gr.CheckboxGroup(list(PRESETS), value=[1], label="Block presets", elem_classes="pills")
+        wiring.control("grid-preset", presets)
+
+
+def _build_rivals(wiring: Wiring) -> None:
+    settings = [(LABELS[name], name) for name in ("alpha", "keep_colours", "preset", "prompt")]
+    hint = "Pick the better of two results for each pair, without knowing which setting made it."
+    wiring.control("blind-setting", gr.Dropdown(settings, value="alpha", label="Setting to test", info=hint))
+    with gr.Row():
+        wiring.control("blind-either", gr.Textbox("0.8", label="Either", min_width=80))
+        wiring.control("blind-or", gr.Textbox("1.1", label="Or", min_width=80))

@@ -1,24 +1,25 @@
 """The Create tab: two slots, a slider and a button."""
 
-from collections.abc import Sequence
-from itertools import zip_longest
-from typing import Any
+from contextlib import suppress
+from typing import get_args
 
 import gradio as gr
 
+from blora_core.downloads import is_at_hand
 from blora_core.errors import InputError
 from blora_core.installation import bundled
 from blora_core.jobs.progress import duration
-from blora_core.store.card import Card
 from blora_core.store.output import Output
 from blora_core.values.recipe import Recipe
 
-from ..parts.form import Form, Values, recipe_of, values_of
-from ..parts.learning import fill_slots
-from ..parts.result_pane import ResultPane
-from ..parts.slot import Slot
+from ..parts import form
+from ..parts.choices import chips
+from ..parts.learning import fill_slots, place
+from ..parts.restoring import on_screen, open_in_create, restore, slot_cards
+from ..parts.result_pane import ResultPane, draw, redraw, shown
+from ..parts.slot import Slot, training_for
 from ..runtime.event import PageEvent
-from ..runtime.wiring import Wiring
+from ..runtime.wiring import Action, Wiring
 from ..runtime.workspace import Role
 
 EXAMPLES = [
@@ -31,160 +32,154 @@ EXAMPLES = [
 
 class Create:
     def __init__(self, wiring: Wiring) -> None:
-        self.form = Form(wiring.site.spec.profile)
-        self.slots: dict[Role, Slot] = {}
+        self.wiring = wiring
         with wiring.page("Create"), gr.Row(elem_id="create"):
-            with gr.Column(scale=5, min_width=320):
-                self._build_slots(wiring)
+            with gr.Column(scale=5, min_width=320, elem_classes="dense"):
                 self._build_basics(wiring)
                 self._build_folded(wiring)
             with gr.Column(scale=6, min_width=320):
-                clicks = {"example": self._example, "restore": self._restore_result}
-                self.result_pane = ResultPane(wiring, EXAMPLES, clicks, self.controls)
-                self.dropped = gr.File(
-                    label="Drop a result's PNG here to restore its settings", elem_id="restore", height=40
-                )
-            wiring.paints(self._paint, self.sent, self.button)
-        touched = [control.change for control in self.form.controls.values()]
-        wiring.on(touched, self._note, list(self.form.controls.values()), mode="always_last")
-        wiring.on([self.dropped.upload], self._restore_upload, [self.dropped], lambda: [self.dropped, *self.controls()])
-
-    def controls(self) -> list[Any]:
-        """All that restoring a recipe sets."""
-        return [*self.form.controls.values(), *(crop for slot in self.slots.values() for crop in slot.controls)]
-
-    def _build_slots(self, wiring: Wiring) -> None:
-        with gr.Row(elem_id="slots"):
-            self.slots["content"] = Slot(wiring, self.form, "content")
-            swap = gr.Button("⇄ Swap", size="sm", scale=0, min_width=0, elem_id="swap")
-            self.slots["style"] = Slot(wiring, self.form, "style")
-        wiring.on([swap.click], self._swap, outputs=self.controls)
+                clicks = {
+                    "example": _example,
+                    "restore": open_in_create,
+                    "drop": _restore_upload,
+                    "use": _use_as_content,
+                }
+                ResultPane(wiring, EXAMPLES, clicks)
 
     def _build_basics(self, wiring: Wiring) -> None:
-        self.form.build_words()
-        self.sent = wiring.view("sent", {"edit": self._edit_prompt}, outputs=self.controls)
-        with gr.Column(elem_classes="settles"):
-            self.form.build_strength()
-            settled = gr.Button(elem_classes="settled")
-        self.button = wiring.view("go", {"create": self._create, "stop": self._stop}, self.controls)
-        wiring.on([settled.click], self._redraw, self.controls, mode="always_last")
+        with gr.Row(elem_id="slots"):
+            Slot(wiring, "content")
+            wiring.view("swap", lambda event: event.render("button", verb="swap", label="⇄ Swap"), {"swap": _swap})
+            Slot(wiring, "style")
+        form.build_words(wiring)
+        form.build_basics(wiring)
+        clicks: dict[str, Action] = {"create": _create, "redraw": _redraw, "reset": self._reset, "edit": _edit_prompt}
+        wiring.view("go", self._paint, clicks | {"suit-steps": _suit_steps})
 
     def _build_folded(self, wiring: Wiring) -> None:
         with gr.Accordion("Blend in a second style", open=False), gr.Row():
-            self.slots["blend"] = Slot(wiring, self.form, "blend")
-            self.form.build_blend()
+            Slot(wiring, "blend")
+            form.build_blend(wiring)
         with gr.Accordion("Prompts by block", open=False):
-            self.form.build_block_prompts()
+            form.build_presets(wiring)
+            wiring.view("sent", _paint_blocks)
+            form.build_block_prompts(wiring)
         with gr.Accordion("More settings", open=False):
-            self.form.build_settings()
+            form.build_settings(wiring)
+            wiring.on_select("sampler", "go", "suit-steps")
         with gr.Accordion("Training settings", open=False):
-            self.form.build_training()
-            relearn = gr.Button("Learn the pictures above with these settings", size="sm")
-        wiring.on([relearn.click], self._relearn, self.controls, self.controls)
-        sampler, steps = self.form.controls["sampler"], self.form.controls["steps"]
-        wiring.on([sampler.select], self._suit_steps, [sampler], [steps])
+            form.build_training(wiring)
+            label = "Learn the pictures above with these settings"
+            wiring.view(
+                "relearn", lambda event: event.render("button", verb="relearn", label=label), {"relearn": _relearn}
+            )
 
-    def show(self, event: PageEvent) -> None:
-        """Set every control to what the workspace remembers."""
-        event.updates |= self.form.updates(event.workspace.form)
-        for slot in self.slots.values():
-            slot.show_crop(event)
-
-    def restore(self, event: PageEvent, recipe: Recipe) -> None:
-        """Fill the slots and the controls so that Create draws this recipe."""
-        recipe = event.studio.recipes.relinked(recipe)
-        ids = [part.adapter if part else "" for part in (recipe.content, *recipe.styles[:2])]
-        fill_slots(event, dict(zip_longest(self.slots, map(event.studio.library.find_card, ids))))
-        event.remember_in("form", values_of(recipe, event.studio))
-        self.show(event)
-        event.tab, event.notice = "create", "The settings are restored."
-        if missing := [part.name for part in recipe.ingredients if part.adapter not in event.workspace.slots.values()]:
-            raise InputError(f"The settings are restored, but not {' or '.join(missing)}: add that picture again.")
-        if self._recipe(event, self.form.defaults | event.workspace.form).id != recipe.id:
-            event.notice = "The settings are restored as nearly as this page and model allow."
-
-    def _paint(self, event: PageEvent) -> None:
-        values, recipe, problem, label = self.form.read(event), None, "", "Create"
+    def _paint(self, event: PageEvent) -> str:
+        recipe, problem, wait = None, "", ""
         try:
-            recipe = self._recipe(event, values)
-            tasks = event.studio.plan.results([Output.result(recipe)])
-            seconds = (event.studio.plan.seconds(tasks) or 0) * values["count"]
-            if any(task.preparatory for task in tasks):
-                label = "Create once learned"
-            elif seconds >= 2:
-                label = f"Create (about {duration(seconds)})"
+            recipe = on_screen(event)
+            wait = _wait(event, recipe)
         except InputError as error:
             problem = str(error)
-        drawing = any(
-            state.active for state in event.states([output.key for output in event.workspace.outputs]).values()
-        )
-        event.updates[self.sent] = event.render("sent", recipe=recipe)
-        event.updates[self.button] = event.render("button", label=label, problem=problem, drawing=drawing)
+        folded = chips(event.form, self.wiring.defaults())
+        if second := slot_cards(event).get("blend"):
+            folded["blend"] = f"Blended with {second.label} at {event.form['blend']}"
+        if recipe and event.workspace.restored:
+            more = "".join(f", with {style.name}" for style in recipe.styles[2:])
+            folded["restored"] = f"Further settings of the restored picture{more}"
+        return event.render("go", recipe=recipe, problem=problem, wait=wait, chips=folded)
 
-    def _cards(self, event: PageEvent) -> dict[Role, Card]:
-        return {role: card for role, slot in self.slots.items() if (card := slot.card(event))}
-
-    def _recipe(self, event: PageEvent, values: Values) -> Recipe:
-        if not (cards := self._cards(event)) and not (values["words"] or "").strip():
-            raise InputError("Add a content picture and a style picture, or try an example.")
-        return recipe_of(values, cards, event.studio)
-
-    def _note(self, event: PageEvent) -> None:
-        if event.tab:  # Until then, the controls hold defaults that must not replace what the workspace remembers.
-            event.remember(form=self.form.read(event))
-
-    def _create(self, event: PageEvent) -> None:
-        self._note(event)
-        self.result_pane.draw(event, self._recipe(event, event.workspace.form), int(event.workspace.form["count"]))
-
-    def _stop(self, event: PageEvent) -> None:
-        event.studio.stop(event.workspace.outputs)
-
-    def _redraw(self, event: PageEvent) -> None:
-        """After the slider has moved: the picture in the result pane again, if it is of what the slots hold."""
-        self._note(event)
-        if (shown := self.result_pane.shown(event)) and self._cards(event):
-            recipe = self._recipe(event, event.workspace.form).but(seed=shown.recipe.seed)
-            if _adapters(recipe) == _adapters(shown.recipe) and recipe.id != shown.recipe.id:
-                self.result_pane.draw(event, recipe)
-
-    def _swap(self, event: PageEvent) -> None:
-        slots = event.workspace.slots
-        event.remember_in("slots", {"content": slots.get("style", ""), "style": slots.get("content", "")})
-        for slot in self.slots.values():
-            slot.show_crop(event)
-
-    def _edit_prompt(self, event: PageEvent) -> None:
-        recipe = self._recipe(event, self.form.read(event))
-        self._set(event, {"words": recipe.main_prompt, "exact": True})
-        event.notice = "Edit the prompt above. [c] stands for the content, and [s] for the style."
-
-    def _suit_steps(self, event: PageEvent) -> None:
-        self._set(event, {"steps": event.site.spec.profile.sampling.using(self.form.read(event)["sampler"]).steps})
-
-    def _set(self, event: PageEvent, values: Values) -> None:
-        event.remember_in("form", values)
-        event.updates |= self.form.updates(values)
-
-    def _relearn(self, event: PageEvent) -> None:
-        self._note(event)
-        for slot in self.slots.values():
-            slot.relearn(event)
-
-    def _example(self, event: PageEvent) -> None:
-        for slot, name in zip(self.slots.values(), EXAMPLES[event.number % len(EXAMPLES)], strict=False):
-            path = bundled("assets") / "examples" / name
-            slot.place(event, event.studio.intake.pictures([path], slot.training(event)))
-        self._create(event)
-
-    def _restore_result(self, event: PageEvent) -> None:
-        self.restore(event, event.studio.library.recipe(event.clicked))
-
-    def _restore_upload(self, event: PageEvent) -> None:
-        with event.uploads(self.dropped) as paths:
-            for path in paths:
-                self.restore(event, Recipe.from_png(path))
+    def _reset(self, event: PageEvent) -> None:
+        match event.click.id:
+            case "blend":
+                fill_slots(event, {"blend": None})
+            case "restored":
+                event.remember(restored=None)
+            case name:
+                event.fill({name: self.wiring.defaults().get(name)})
 
 
-def _adapters(recipe: Recipe) -> Sequence[str]:
-    return [part.adapter for part in recipe.ingredients]
+def _wait(event: PageEvent, recipe: Recipe) -> str:
+    """What stands between the button and the picture."""
+    plan = event.studio.plan
+    tasks = plan.results([Output.result(recipe)])
+    seconds = (plan.seconds(tasks) or 0) * event.form["count"]
+    missing = [companion for companion in recipe.companions(event.site.spec.profile) if not is_at_hand(companion)]
+    if missing:
+        return f"first downloads {sum(companion.gigabytes for companion in missing):.1f} GB"
+    if any(task.preparatory for task in tasks):
+        return "once learned"
+    return f"about {duration(seconds)}" if seconds >= 2 else ""
+
+
+def _paint_blocks(event: PageEvent) -> str:
+    with suppress(InputError):
+        return event.render("blocks", recipe=on_screen(event))
+    return ""
+
+
+def _create(event: PageEvent) -> None:
+    draw(event, on_screen(event), event.form["count"])
+
+
+def _redraw(event: PageEvent) -> None:
+    """The picture that is shown, with only the control that was moved changed."""
+    picture, values = shown(event), event.form
+    if not picture:
+        return
+    recipe = picture.recipe
+    match event.click.id:
+        case "alpha" if recipe.styles:
+            changed = recipe.with_alpha(values["alpha"])
+        case "brush" if recipe.finish:
+            changed = recipe.with_choices({"brush": values["brush"]})
+        case "keep" if recipe.content:
+            changed = recipe.but(keep_colours=values["keep_colours"] * values["keep"])
+        case _:
+            event.notice = "The picture on show has nothing that this changes. It applies when you press Create."
+            return
+    if changed != recipe:
+        redraw(event, changed)
+
+
+def _swap(event: PageEvent) -> None:
+    cards = slot_cards(event)
+    fill_slots(event, {"content": cards.get("style"), "style": cards.get("content")})
+    if "blend" in cards and "content" not in cards:
+        fill_slots(event, {"style": cards["blend"], "blend": None})
+
+
+def _edit_prompt(event: PageEvent) -> None:
+    event.fill({"words": on_screen(event).main_prompt})
+    event.notice = "Edit the prompt above. [c] stands for the content, and [s] for the style."
+
+
+def _suit_steps(event: PageEvent) -> None:
+    event.fill({"steps": event.site.spec.profile.sampling.using(event.form["sampler"]).steps})
+
+
+def _relearn(event: PageEvent) -> None:
+    for role, card in slot_cards(event).items():
+        place(event, role, event.studio.intake.again(card, training_for(event), card.crop))
+
+
+def _example(event: PageEvent) -> None:
+    for role, name in zip(get_args(Role), EXAMPLES[event.click.number % len(EXAMPLES)], strict=False):
+        place(event, role, event.studio.intake.pictures([bundled("assets") / "examples" / name], training_for(event)))
+    _create(event)
+
+
+def _use_as_content(event: PageEvent) -> None:
+    library = event.studio.library
+    name = library.recipe(event.click.id).title
+    place(
+        event, "content", event.studio.intake.pictures([library.path(event.click.id)], training_for(event), name=name)
+    )
+
+
+def _restore_upload(event: PageEvent) -> None:
+    with event.uploads() as paths:
+        for path in paths[:1]:
+            result = event.studio.adopt(path)
+            event.remember(viewing=result.key, sketching=False)
+            restore(event, result.recipe)

@@ -11,69 +11,67 @@ from blora_core.studies import lab
 from blora_core.values.blocks import Block
 
 from ..parts.picker import Picker
-from ..parts.study_pane import Launcher, StudyPane
+from ..parts.study_pane import build_launcher, build_study_pane
 from ..runtime.event import PageEvent
 from ..runtime.wiring import Wiring
 from ..runtime.workspace import Role
-from .create import Create
 
 _PAIRS = {a if a == b else f"{a}+{b}": (a, b) for a, b in combinations_with_replacement(Block, 2)}
 
 
 class Lab:
-    def __init__(self, wiring: Wiring, create: Create) -> None:
-        profile = wiring.site.spec.profile
+    def __init__(self, wiring: Wiring) -> None:
         with wiring.page("Lab"), gr.Row():
-            with gr.Column(scale=2, min_width=320):
+            with gr.Column(scale=2, min_width=320, elem_classes="dense"):
                 self.picker = Picker(wiring, "lab", several=False)
                 with gr.Accordion("Which blocks learn a picture?", open=False):
-                    hint = "The content is learned once for each pair, and redrawn. The paper found W4+W5 best."
-                    first = ["W2", "W4", "W5", "W2+W4", "W2+W5", "W4+W5"]
-                    self.pairs = gr.Dropdown(
-                        list(_PAIRS), value=first, multiselect=True, label="Pairs of blocks", info=hint
-                    )
-                    every = gr.Button(f"Choose all {len(_PAIRS)}", size="sm")
-                    Launcher(wiring, "pairs-start", "Start the block study", self._block_pairs, [self.pairs])
+                    self._build_pairs(wiring)
                 with gr.Accordion("Which block reads what?", open=False):
-                    inside, outside = (f"A {profile.subjects[n]} made of {profile.materials[n]}" for n in (0, -1))
-                    hint = "Whatever changes in a column is decided by that block."
-                    self.inside = gr.Textbox(inside, label="Prompt for one block", info=hint)
-                    self.outside = gr.Textbox(outside, label="Prompt for the rest")
-                    Launcher(wiring, "probe-start", "Start the probe", self._probe, [self.inside, self.outside])
+                    self._build_probe(wiring)
                 with gr.Accordion("Does naming the subject help?", open=False):
-                    hint = "Both pictures are learned with their word and without. The paper found that it hurts."
-                    self.content_word = gr.Textbox(label="The content is a", placeholder="dog", info=hint, max_lines=1)
-                    self.style_word = gr.Textbox(label="The style is a", placeholder="painting", max_lines=1)
-                    Launcher(
-                        wiring,
-                        "class-start",
-                        "Start the class study",
-                        self._classes,
-                        [self.content_word, self.style_word],
-                    )
+                    self._build_classes(wiring)
             with gr.Column(scale=3, min_width=320):
-                StudyPane(wiring, "lab", create.restore, create.controls)
-        wiring.on([every.click], self._every_pair, outputs=[self.pairs])
-        wiring.repaint_on([self.pairs, self.inside, self.outside, self.content_word, self.style_word])
+                build_study_pane(wiring, "lab")
 
-    def _every_pair(self, event: PageEvent) -> None:
-        event.values[self.pairs] = event.updates[self.pairs] = list(_PAIRS)
+    def _build_pairs(self, wiring: Wiring) -> None:
+        def study(event: PageEvent) -> Study:
+            pairs = [_PAIRS[name] for name in event.form["lab-pairs"]]
+            return lab.block_pairs(event.studio, self._card(event, "content"), pairs)
 
-    def _block_pairs(self, event: PageEvent) -> Study:
-        return lab.block_pairs(
-            event.studio, self._card(event, "content"), [_PAIRS[n] for n in event.values[self.pairs]]
+        hint = "The content is learned once for each pair, and redrawn. The paper found W4+W5 best."
+        first = ["W2", "W4", "W5", "W2+W4", "W2+W5", "W4+W5"]
+        wiring.control(
+            "lab-pairs", gr.Dropdown([*_PAIRS], value=first, multiselect=True, label="Pairs of blocks", info=hint)
         )
-
-    def _probe(self, event: PageEvent) -> Study:
-        return lab.prompt_probe(event.studio, event.values[self.inside] or "", event.values[self.outside] or "")
-
-    def _classes(self, event: PageEvent) -> Study:
-        content_word, style_word = ((event.values[box] or "").strip() for box in (self.content_word, self.style_word))
-        return lab.class_names(
-            event.studio, self._card(event, "content"), content_word, self._card(event, "style"), style_word
+        wiring.view(
+            "every-pair",
+            lambda event: event.render("button", verb="all", label=f"Choose all {len(_PAIRS)}"),
+            {"all": lambda event: event.fill({"lab-pairs": [*_PAIRS]})},
         )
+        build_launcher(wiring, "pairs-start", "Start the block study", study)
+
+    def _build_probe(self, wiring: Wiring) -> None:
+        def study(event: PageEvent) -> Study:
+            return lab.prompt_probe(event.studio, event.form["lab-inside"], event.form["lab-outside"])
+
+        profile = wiring.site.spec.profile
+        inside, outside = (f"A {profile.subjects[n]} made of {profile.materials[n]}" for n in (0, -1))
+        wiring.control("lab-inside", gr.Textbox(inside, label="Prompt for one block"))
+        wiring.control("lab-outside", gr.Textbox(outside, label="Prompt for the rest"))
+        build_launcher(wiring, "probe-start", "Start the probe", study)
+
+    def _build_classes(self, wiring: Wiring) -> None:
+        def study(event: PageEvent) -> Study:
+            content, style = self._card(event, "content"), self._card(event, "style")
+            words = event.form["lab-content-word"].strip(), event.form["lab-style-word"].strip()
+            return lab.class_names(event.studio, content, words[0], style, words[1])
+
+        hint = "Both pictures are learned with their word and without. The paper found that it hurts."
+        wiring.control("lab-content-word", gr.Textbox("", label="The content is a", placeholder="dog", info=hint))
+        wiring.control("lab-style-word", gr.Textbox("", label="The style is a", placeholder="painting"))
+        build_launcher(wiring, "class-start", "Start the class study", study)
 
     def _card(self, event: PageEvent, role: Role) -> Card:
         for card in self.picker.chosen(event, role):
             return card
-        raise InputError(f"Choose a {role} picture above.")
+        raise InputError(f"Mark a picture above as the {role}.")

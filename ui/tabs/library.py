@@ -1,108 +1,118 @@
-"""The Library tab: every learned picture and imported adapter, as cards."""
+"""The Library tab: a card for every learned picture, with its versions, and for every imported adapter."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import gradio as gr
 
 from blora_core.store.card import Card
-from blora_core.store.hub import HubAdapter
+from blora_core.store.hub import HubAdapter, download_progress
 from blora_core.store.intake import clean_name
 from blora_core.store.study import References
-from blora_core.values.adapter import Adapter, read_adapter
+from blora_core.values.adapter import Adapter, Origin, read_adapter
 
-from ..parts.learning import cancel_learning, retry_learning
-from ..runtime.event import PageEvent, matching, paged
+from ..parts.learning import cancel_learning, clicked_card, place, retry_learning
+from ..runtime.event import PageEvent
 from ..runtime.wiring import Action, Wiring
 from ..runtime.workspace import Role
-from .create import Create
 
 PAGE = 12
 
 
-class LibraryTab:
-    def __init__(self, wiring: Wiring, create: Create) -> None:
-        self.create = create
-        clicks: dict[str, Action] = {
-            "content": partial(self._use, "content"),
-            "style": partial(self._use, "style"),
-            "rename": lambda event: self._save(event, _card(event).but(name=clean_name(event.answer))),
-            "delete": lambda event: event.studio.delete(_card(event)),
-            "again": self._again,
-            "stop": lambda event: cancel_learning(event, _card(event)),
-            "retry": lambda event: retry_learning(event, _card(event)),
-            "page": lambda event: event.remember(library_page=event.number),
-        }
-        with wiring.page("Library"):
-            self.search = gr.Textbox(
-                label="Search the library", placeholder="Search by name", container=False, max_lines=1, elem_id="search"
-            )
-            with gr.Accordion("Import an adapter", open=False):
-                hint = "The text it was trained with, such as [v42]. Leave it empty for a file from this studio."
-                self.trigger = gr.Textbox(label="Trigger", info=hint, max_lines=1)
-                with gr.Row():
-                    self.file = gr.File(label="A B-LoRA or SDXL LoRA (.safetensors)", elem_id="import", height=130)
-                    with gr.Column():
-                        example = "lora-library/B-LoRA-teddybear"
-                        self.hub_id = gr.Textbox(label="Or a Hugging Face id", placeholder=example, max_lines=1)
-                        download = gr.Button("Import from Hugging Face")
-            self.view = wiring.view("cards", clicks, outputs=create.controls)
-            wiring.paints(self._paint, self.view, reads=[self.search])
-        wiring.on([self.search.change], lambda event: event.remember(library_page=0), mode="always_last")
-        wiring.on([self.file.upload], self._import_file, [self.file, self.trigger], [self.file])
-        wiring.on([download.click, self.hub_id.submit], self._import_from_hub, [self.hub_id, self.trigger])
-
-    def _paint(self, event: PageEvent) -> None:
-        studio, search = event.studio, event.values[self.search] or ""
-        found = list(matching(event.cards, search)) if search else event.cards
-        cards, paging = paged(found, event.workspace.library_page, PAGE)
-        samples = {card.id: studio.recipes.samples(card) for card in cards}
-        states = event.states(
-            [*(card.key for card in cards), *(s.key for outputs in samples.values() for s in outputs.values())]
-        )
-        # An import, or an adapter from the command line, gets its samples when it is first looked at.
-        for card in cards:
-            unasked = any(states[sample.key].kind == "stopped" for sample in samples[card.id].values())
-            if unasked and states[card.key].kind == "ready":
-                studio.draw_samples(card)
-                event.busy = True
-        waiting, studies = studio.awaited(), References(studio.library)
-        questions = {card.id: _delete_question(card, waiting[card.key], studies.count(card.key)) for card in cards}
-        event.updates[self.view] = event.render(
-            "cards", cards=cards, samples=samples, states=states, questions=questions, paging=paging, search=search
-        )
-
-    def _use(self, role: Role, event: PageEvent) -> None:
-        self.create.slots[role].place(event, _card(event))
-        event.tab = "create"
-
-    def _save(self, event: PageEvent, card: Card) -> None:
-        event.studio.library.save_card(card)
-
-    def _again(self, event: PageEvent) -> None:
-        event.notice = f"{event.studio.train_again(_card(event)).name} is being learned afresh, as a new card."
-        event.remember(library_page=0)
-
-    def _import_file(self, event: PageEvent) -> None:
-        with event.uploads(self.file) as paths:
-            for path in paths:
-                self._import(event, read_adapter(path, verify=True), path.stem)
-
-    def _import_from_hub(self, event: PageEvent) -> None:
-        adapter = HubAdapter.parse(event.values[self.hub_id] or "")
-        self._import(event, event.studio.intake.download(adapter), adapter.name)
-
-    def _import(self, event: PageEvent, adapter: Adapter, name: str) -> None:
-        card = event.studio.intake.adapter(adapter, name, event.values[self.trigger])
-        event.notice = f"Imported {card.name}, with the trigger {card.origin.trigger}. {adapter.left_out}"
-        event.remember(library_page=0)
+def build_library(wiring: Wiring) -> None:
+    clicks: dict[str, Action] = {
+        "content": partial(_use, "content"),
+        "style": partial(_use, "style"),
+        "choose": lambda event: event.studio.library.choose(clicked_card(event)),
+        "rename": _rename,
+        "delete": lambda event: event.studio.delete(clicked_card(event)),
+        "delete-all": _delete_all,
+        "again": _again,
+        "stop": cancel_learning,
+        "retry": retry_learning,
+    }
+    with wiring.page("Library"), gr.Column(elem_classes="dense"):
+        search = gr.Textbox("", label="Search the library", placeholder="Search by name", container=False, max_lines=1)
+        wiring.control("library-search", search)
+        with gr.Accordion("Import an adapter", open=False):
+            with gr.Row():
+                hint = "The text it was trained with, such as [v42]. A file from this studio has its own."
+                wiring.control("trigger", gr.Textbox("", label="Trigger", info=hint, max_lines=1))
+                hint, example = "Instead of a file. Its page's address will do.", "lora-library/B-LoRA-teddybear"
+                wiring.control(
+                    "hub-id", gr.Textbox("", label="Hugging Face id", info=hint, placeholder=example, max_lines=1)
+                )
+            wiring.view("import", _paint_import, {"drop": _import_files, "download": _import_from_hub})
+        wiring.view("cards", _paint, clicks)
 
 
-def _card(event: PageEvent) -> Card:
-    return event.studio.library.card(event.clicked)
+def _paint(event: PageEvent) -> str:
+    studio, search = event.studio, event.form["library-search"]
+    families, paging = event.paged("library", event.versions(search), PAGE, search)
+    cards = [versions[0] for versions in families]
+    samples = {card.id: studio.recipes.samples(card) for card in cards}
+    states = event.states([*(card.key for card in cards), *(s.key for own in samples.values() for s in own.values())])
+    # An import, or an adapter from the command line, gets its samples when it is first looked at.
+    for card in cards:
+        unasked = any(states[sample.key].kind == "stopped" for sample in samples[card.id].values())
+        if unasked and states[card.key].kind == "ready":
+            studio.draw_samples(card)
+            event.busy = True
+    question = partial(_delete_question, studio.awaited(), References(studio.library))
+    context = {"samples": samples, "states": states, "question": question, "paging": paging, "search": search}
+    return event.render("cards", families=families, **context)
 
 
-def _delete_question(card: Card, results: int, studies: int) -> str:
-    sentences = [f"Delete {card.name}?"]
+def _paint_import(event: PageEvent) -> str:
+    done, total = download_progress(event.studio.library.downloads)
+    event.busy |= bool(total)
+    return event.render("import", done=done, total=total)
+
+
+def _use(role: Role, event: PageEvent) -> None:
+    place(event, role, clicked_card(event))
+    event.remember(tab="create")
+
+
+def _rename(event: PageEvent) -> None:
+    library = event.studio.library
+    for card in library.versions_of(clicked_card(event).family):
+        library.save_card(card.but(name=clean_name(event.click.answer)))
+
+
+def _delete_all(event: PageEvent) -> None:
+    for card in event.studio.library.versions_of(clicked_card(event).family):
+        event.studio.delete(card)
+
+
+def _again(event: PageEvent) -> None:
+    event.notice = f"{event.studio.train_again(clicked_card(event)).label} is being learned, as a new version."
+    event.remember_in("pages", {"library": ("", 0)})
+
+
+def _import_files(event: PageEvent) -> None:
+    with event.uploads() as paths:
+        for path in paths:
+            _import(event, read_adapter(path, verify=True), path.stem)
+
+
+def _import_from_hub(event: PageEvent) -> None:
+    adapter = HubAdapter.parse(event.form["hub-id"])
+    _import(event, event.studio.intake.download(adapter), adapter.name)
+
+
+def _import(event: PageEvent, adapter: Adapter, name: str) -> None:
+    """A trigger is for one file, and only for one that has none."""
+    trigger = event.form["trigger"] if adapter.origin.trigger == Origin().trigger else None
+    card = event.studio.intake.adapter(adapter, name, trigger)
+    event.notice = f"Imported {card.label}, with the trigger {card.origin.trigger}. {adapter.left_out}"
+    event.fill({"trigger": ""})
+    event.remember_in("pages", {"library": ("", 0)})
+
+
+def _delete_question(awaited: Mapping[str, int], references: References, cards: Sequence[Card]) -> str:
+    results, studies = sum(awaited[card.key] for card in cards), max(references.count(card.key) for card in cards)
+    sentences = [f"Delete all {len(cards)} versions of {cards[0].name}?" if cards[1:] else f"Delete {cards[0].label}?"]
     if results:
         sentences.append(
             f"{'A result that is' if results == 1 else f'{results} results that are'} waiting for it will stop."

@@ -1,0 +1,71 @@
+"""Finds pictures and studies by names and words. Its index is kept with the thumbnails, and can be made again."""
+
+import json
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import chain
+
+from ..errors import InputError
+from ..values.recipe import Recipe
+from ..values.text import folded
+from .files import write_atomically
+from .gallery import Entry, is_study
+from .library import Library
+from .study import open_study
+
+Indexed = tuple[str, list[str]]  # Its text, and its adapters.
+
+
+class Index:
+    def __init__(self, library: Library) -> None:
+        self.library, self._path, self._lock = library, library.scratch / "search.json", threading.Lock()
+        self._known: dict[str, Indexed] = {}
+        with suppress(OSError, ValueError):
+            self._known = json.loads(self._path.read_bytes())
+
+    def catch_up(self, entries: Sequence[Entry], seconds: float) -> int:
+        """Forget what is not among these, and read what is new for so long. Gives the number that are left to read."""
+        deadline, keys = time.monotonic() + seconds, list(chain.from_iterable(entry.members for entry in entries))
+        with self._lock:
+            unread = [key for key in reversed(keys) if key not in self._known]
+            if not unread and len(keys) == len(self._known):
+                return 0
+            while unread and time.monotonic() < deadline:
+                self._read(unread.pop())
+            if not unread:
+                self._known = {key: self._known[key] for key in keys}
+                with suppress(OSError):
+                    write_atomically(self._path, json.dumps(self._known).encode())
+            return len(unread)
+
+    def find(self, entries: Sequence[Entry], search: str) -> Sequence[Entry]:
+        """Those that have every word. A picture that has been renamed is found by both its names."""
+        known = dict(self._known)
+        for word in folded(search).split():
+            named = {card.id for card in self.library.listed_cards() if word in folded(card.name)}
+            found = {key for key, (text, adapters) in known.items() if word in text or not named.isdisjoint(adapters)}
+            cells = {e.key for e in entries if e.key.startswith("cells/") and word in self._described(e.key)[0]}
+            entries = [entry for entry in entries if entry.key in cells or not found.isdisjoint(entry.members)]
+        return entries
+
+    def _read(self, key: str) -> None:
+        self._known[key] = self._described(key)
+
+    def _described(self, key: str) -> Indexed:
+        try:
+            study = open_study(self.library, key) if is_study(key) else None
+            recipes = [output.recipe for output in study.outputs] if study else [self.library.recipe(key)]
+        except InputError:
+            return "", []
+        texts = dict.fromkeys([study.title if study else "", *map(_text, recipes)])
+        return folded(" ".join(texts)), list({part.adapter for recipe in recipes for part in recipe.ingredients})
+
+
+def _text(recipe: Recipe) -> str:
+    return " ".join([recipe.caption, recipe.words, *recipe.block_prompts.values()])
+
+
+index_of = lru_cache(maxsize=16)(Index)

@@ -1,0 +1,27 @@
+"""What people type, as file names, search terms and numbers."""
+
+import re
+import unicodedata
+
+FILE_NAME_BYTES = 50  # Of one part. A whole name may have 255.
+
+
+def file_name(text: str) -> str:
+    """Only letters, digits and hyphens, and points within numbers."""
+    kept = re.sub(r"(?:[^\w.]|(?<!\d)\.|\.(?!\d))+", "-", unicodedata.normalize("NFC", text)).strip("-")
+    return kept.encode()[:FILE_NAME_BYTES].decode(errors="ignore").rstrip("-.")
+
+
+def folded(text: str) -> str:
+    """Without case and accents."""
+    if text.isascii():
+        return text.lower()
+    letters = unicodedata.normalize("NFKD", text.casefold()).translate(str.maketrans("øłđı", "oldi"))
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def decimals(text: str) -> list[str]:
+    """The numbers in a list. A lone comma between two runs of digits is a decimal one."""
+    pieces = (piece.strip(",") for piece in re.split(r"[\s;]+", text))
+    pointed = (piece.replace(",", ".") if re.fullmatch(r"\d+,\d+", piece) else piece for piece in pieces)
+    return [number for piece in pointed for number in piece.split(",") if number]
