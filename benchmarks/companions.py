@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from diffusers import ControlNetModel
 from torch import Tensor, nn
 
 
@@ -17,3 +18,12 @@ def few_step_lora(unet: Any, rank: int = 64) -> dict[str, Tensor]:
             up = torch.randn(outputs, rank, *[1] * (len(inputs) - 1), generator=generator) / 30
             tensors |= {f"{key}.lora_down.weight": down, f"{key}.lora_up.weight": up, f"{key}.alpha": torch.tensor(8)}
     return {name: value.half() for name, value in tensors.items()}
+
+
+def random_controlnet(unet: Any) -> Any:
+    """With output layers that are not zero, as a new one's are."""
+    with torch.device(unet.device):
+        net = ControlNetModel.from_unet(unet, load_weights_from_unet=False)
+    for layer in (*net.controlnet_down_blocks, net.controlnet_mid_block, net.controlnet_cond_embedding.conv_out):
+        layer.reset_parameters()
+    return nn.Module.to(net, unet.dtype).requires_grad_(False).eval()

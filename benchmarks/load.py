@@ -29,9 +29,10 @@ def visit(url: str, pictures: list[Path], seed: int, until: float) -> list[float
     """One person's requests, and how long each took."""
     chance, visitor, seconds = random.Random(seed), Visitor(url), []
 
-    def stop(view: str) -> None:
+    def stop(view: str) -> str:
         for key in re.findall(r'data-do="stop" data-id="([^"]+)"', visitor.act("tick"))[:1]:
-            visitor.click(view, "stop", key)
+            return visitor.click(view, "stop", key)
+        return ""
 
     actions: dict[Callable[[], str], int] = {
         lambda: visitor.place(chance.choice(["content", "style"]), chance.choice(pictures)): 2,

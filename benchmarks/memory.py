@@ -5,10 +5,13 @@ the live ones are counted. That leaves out what a real card adds: its allocator'
 """
 
 from collections.abc import Iterator
+from unittest.mock import patch
 
 from PIL import Image
 
-from blora_core.engine.devices import GIB, RESIDENT, ROOMY, SMALLEST, MemoryPlan, plan_for
+from blora_core.engine.devices import GIB, GRAPHS, RESIDENT, ROOMY, SMALLEST, MemoryPlan, plan_for
+from blora_core.engine.guides.edges import Edges
+from blora_core.engine.guides.source import Redraw
 from blora_core.engine.sample import place, sample
 from blora_core.engine.train import Trainer
 from blora_core.jobs.runner import ADAPTERS_KEPT
@@ -16,12 +19,13 @@ from blora_core.store.card import Card
 from blora_core.values.adapter import Adapter, Origin
 from blora_core.values.model_spec import SDXL, find_model
 from blora_core.values.recipe import Recipe
-from blora_core.values.settings import Sampling, Training
+from blora_core.values.settings import SDXL_COMPANIONS, Sampling, Training
 
-from .meta import counting, meta_model
+from .companions import random_controlnet
+from .meta import Count, counting, meta_model
 
 
-def busy_day(plan: MemoryPlan) -> Iterator[str]:
+def busy_day(plan: MemoryPlan, count: Count) -> Iterator[str]:
     """Two trainings at 1024 px with mixes between their steps. Yields the name of each stage as it ends."""
     model = meta_model(plan)
     yield ""
@@ -39,18 +43,27 @@ def busy_day(plan: MemoryPlan) -> Iterator[str]:
         (frame,) = sample(model, recipe, {card.id: kept[0]})
         model.vae.decode(frame.latents)
         yield f"a mix at {side} px"
+    recipe, net = recipe.but(size=picture.size), random_controlnet(model.unet)
+    if plan.companions_aside:  # Then only a layer at a time is on the card.
+        count.now -= sum(weight.nbytes for weight in net.parameters())
+    with patch("blora_core.engine.guides.edges.load_controlnet", lambda *_: net):
+        count.peak, striped = count.now, Image.effect_noise(picture.size, 99).convert("RGB")
+        guides = [Redraw(model, recipe, picture, 0.5), Edges(model, SDXL_COMPANIONS["controlnet"], striped, 1)]
+    (frame,) = sample(model, recipe, {card.id: kept[0]}, guides)
+    model.vae.decode(frame.latents)
+    yield "a kept composition"
 
 
 def peaks(plan: MemoryPlan) -> dict[str, float]:
     found = {}
     with counting() as count:
-        for stage in busy_day(plan):
+        for stage in busy_day(plan, count):
             found[stage], count.peak = round(count.peak / GIB, 1), count.now
     return {stage: peak for stage, peak in found.items() if stage}
 
 
 def main() -> None:
-    for free in (RESIDENT, ROOMY, SMALLEST):
+    for free in (RESIDENT, GRAPHS, ROOMY, SMALLEST):
         found = peaks(plan_for(free * GIB, fast=False))
         print(f"With {free} GiB free, the tensors' peaks in GiB: {found}", flush=True)
         if max(found.values()) >= free:

@@ -34,8 +34,8 @@ from blora_core.store.intake import Intake
 from blora_core.store.library import Library
 from blora_core.store.output import Output
 from blora_core.values.adapter import Adapter, Origin
+from blora_core.values.framing import training_size
 from blora_core.values.model_spec import SDXL, find_model
-from blora_core.values.picture import training_size
 from blora_core.values.recipe import Recipe
 from blora_core.values.settings import Profile, Sampling, Training
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import huggingface_hub
 from filelock import FileLock, Timeout
 from huggingface_hub import constants
+from huggingface_hub.errors import EntryNotFoundError
 from huggingface_hub.utils._http import default_client_factory
 
 from .values.settings import Companion
@@ -54,12 +55,27 @@ def companion_file(companion: Companion, file: str = "") -> Path:
     return repository_file(companion.source, file or companion.file)
 
 
+def weights_folder(companion: Companion) -> Path:
+    """Of a diffusers model: its config, and one file of its weights."""
+    if Path(companion.source).is_dir():
+        return Path(companion.source)
+
+    def fetch(*, local_files_only: bool) -> Path:
+        download = partial(huggingface_hub.hf_hub_download, companion.source, local_files_only=local_files_only)
+        download("config.json")
+        with suppress(EntryNotFoundError):
+            return Path(download(companion.file or "diffusion_pytorch_model.fp16.safetensors")).parent
+        return Path(download(companion.file or "diffusion_pytorch_model.safetensors")).parent
+
+    return cache_first(companion.source, fetch)
+
+
 def hub_api(*, anonymous: bool) -> huggingface_hub.HfApi:
     return huggingface_hub.HfApi(token=False if anonymous else None)
 
 
 def is_at_hand(companion: Companion) -> bool:
-    return Path(companion.source).is_dir() or is_cached(companion.source, companion.file)
+    return Path(companion.source).is_dir() or is_cached(companion.source, companion.file or "config.json")
 
 
 def is_cached(repository: str, file: str) -> bool:

@@ -1,6 +1,6 @@
 """The error that a user's mistake raises."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
@@ -13,11 +13,11 @@ def one_line(error: BaseException) -> str:
 
 
 @contextmanager
-def failing_as(problem: str) -> Iterator[None]:
+def failing_as(problem: str, unless: Callable[[Exception], bool] = lambda _: False) -> Iterator[None]:
     """For work across libraries that each raise their own types, such as a download: any error names its cause."""
     try:
         yield
-    except InputError:
-        raise
     except Exception as error:
+        if isinstance(error, InputError) or unless(error):
+            raise
         raise InputError(f"{problem}: {one_line(error)}") from error

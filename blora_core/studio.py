@@ -79,15 +79,26 @@ class Studio:
         if missing and not card.lab:
             self.jobs.request(self.owner, f"samples of {card.id}", [Draw(output=s) for s in missing], Urgency.SAMPLES)
 
-    def create(self, recipe: Recipe, count: int = 1) -> list[Output]:
-        """Start pictures for the history, from consecutive seeds."""
+    def create(self, recipe: Recipe, count: int = 1, *, varied: bool = False) -> list[Output]:
+        """Start pictures for the history: from consecutive seeds, or else as small variations."""
         if not 1 <= count <= MOST_RESULTS:
             raise InputError(f"The number of pictures must be from 1 to {MOST_RESULTS}.")
         recipe = self.recipes.relinked(recipe)
         batch = secrets.token_hex(8)
-        outputs = [Output.result(recipe.but(seed=recipe.seed + offset), batch) for offset in range(count)]
+        recipes = (
+            recipe.varied(secrets.randbelow(100_000)) if varied else recipe.but(seed=recipe.seed + n)
+            for n in range(count)
+        )
+        outputs = [Output.result(one, batch) for one in recipes]
+        self.list_cards(recipe)
         self.resume(outputs)
         return outputs
+
+    def list_cards(self, recipe: Recipe) -> None:
+        """A photo of a batch that a result needs by itself joins the library, and so outlives the batch."""
+        for card in self.library.find_cards([recipe.source.card] if recipe.source else []):
+            if card.lab:
+                self.library.save_card(card.but(lab=False))
 
     def resume(self, results: Sequence[Output]) -> None:
         if results:
@@ -186,7 +197,9 @@ class Studio:
     def delete(self, card: Card) -> None:
         samples = [sample.recipe for sample in self.recipes.samples(card).values()]
         samples += [recipe.but(finish=None) for recipe in samples]  # As a library from before the finish has them.
-        self.jobs.drop(self.owner, {card.key})
+        self.jobs.drop(
+            self.owner, {card.key, *(card.upload_keys if len(self.library.versions_of(card.family)) < 2 else ())}
+        )
         self.library.remove([card.key, card.entry_key])
         collect(self.recipes, [card], [Output.cell(recipe) for recipe in samples])
 
@@ -213,7 +226,12 @@ class Studio:
     def _keep_if_marked(self, cell: Output) -> None:
         """A cell with a star or in a project outlives its study, as a result."""
         mark = mark_of(self.library, cell.key)
-        if (mark.starred or mark.projects) and self.library.has(cell.key):
+        if (
+            (mark.starred or mark.projects)
+            and self.library.has(cell.key)
+            and References(self.library).count(cell.key) < 2
+        ):
+            self.list_cards(cell.recipe)
             result = Output.result(cell.recipe)
             self.library.write(result.key, self.library.path(cell.key).read_bytes())
             save_mark(self.library, mark.but(key=result.key))

@@ -12,7 +12,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 import pytest
 from safetensors.torch import save_file
 
-from benchmarks.companions import few_step_lora
+from benchmarks.companions import few_step_lora, random_controlnet
 from blora_core.engine.load import load_model
 from blora_core.store.config import Config
 from blora_core.values.model_spec import find_model
@@ -141,7 +141,9 @@ def equipped(tiny, tmp_path_factory):
     """The tiny model's folder with every companion, set to train and draw for a moment only."""
     folder = shutil.copytree(TINY, tmp_path_factory.mktemp("models") / "tiny")
     save_file(few_step_lora(tiny.unet, rank=4), folder / "draft.safetensors")
+    random_controlnet(tiny.unet).save_pretrained(folder / "edges")
     profile = {
+        "controlnet": {"name": "edges", "source": "edges"},
         "training": {"steps": 4, "rank": 4, "lr": 0.01},
         "sampling": {"steps": 4},
         "draft": {"name": "A few-step LoRA", "source": ".", "file": "draft.safetensors"},

@@ -37,8 +37,8 @@ def trainer(model, prompt="A [v1]", **settings):
     [
         (78, MemoryPlan(graphs=True)),
         (14.5, MemoryPlan(text_aside=True, graphs=True)),
-        (11.5, MemoryPlan(text_aside=True)),
-        (7.5, MemoryPlan(text_aside=True, checkpointing=True, tight=True)),
+        (11.5, MemoryPlan(text_aside=True, companions_aside=True)),
+        (7.5, MemoryPlan(text_aside=True, companions_aside=True, checkpointing=True, tight=True)),
     ],
 )
 def test_the_plan_follows_the_free_memory(free, plan):

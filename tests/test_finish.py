@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from blora_core import InputError, read_picture
-from blora_core.finish.painter import Drawing, Source, finish
-from blora_core.values.picture import Crop
+from blora_core.finish.painter import Choices, Drawing, Material, finish
+from blora_core.values.framing import Crop
 from blora_core.values.recipe import Recipe
 
 from .support import COFFEE, EMBER, ROOT, STARRY, TABBY, draw, pixel_gap
@@ -75,7 +75,7 @@ def test_strength_0_has_nothing_of_the_style_and_colours_and_marks_grow_with_it(
 
 
 def test_the_finish_paints_in_the_colours_of_the_models_picture():
-    photo, style = Source(read_picture(COFFEE), 1), Source(read_picture(STARRY), 1)
+    photo, style = Material(read_picture(COFFEE), 1), Material(read_picture(STARRY), 1)
     warm, cool = (Image.new("RGB", (128, 128), colour) for colour in ("#a06030", "#3060a0"))
 
     warmer, cooler = (warmth(finish(Drawing(drawn, drawn), photo, [style], SIZE)) for drawn in (warm, cool))
@@ -163,9 +163,9 @@ def test_a_finished_picture_replays_exactly_with_any_number_of_threads(mini, car
 )
 def test_odd_and_blank_pictures_are_painted_at_exactly_the_size_asked_for(content, style, size, brush):
     grey = Image.new("RGB", (128, 128), "grey")
-    photo, swatch = Source(Image.new("RGB", content, "white"), 1), Source(Image.new("RGB", style, "red"), 1)
+    photo, swatch = Material(Image.new("RGB", content, "white"), 1), Material(Image.new("RGB", style, "red"), 1)
 
-    picture = finish(Drawing(grey, grey), photo, [swatch], size, brush=brush)
+    picture = finish(Drawing(grey, grey), photo, [swatch], size, Choices(brush))
 
     assert (picture.size, warmth(picture) > 100) == (size, True)
 

@@ -13,7 +13,10 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
+from benchmarks.companions import random_controlnet
 from blora_core.engine.devices import GIB
+from blora_core.engine.guides.edges import Edges
+from blora_core.engine.guides.source import Redraw
 from blora_core.engine.hardware import find_device
 from blora_core.engine.load import load_model
 from blora_core.engine.random_sdxl import random_sdxl
@@ -21,7 +24,7 @@ from blora_core.engine.sample import place, sample
 from blora_core.engine.train import Trainer
 from blora_core.store.card import Card
 from blora_core.values.adapter import Adapter, Origin
-from blora_core.values.model_spec import find_model
+from blora_core.values.model_spec import find_controlnet, find_model
 from blora_core.values.recipe import Recipe
 from blora_core.values.settings import Sampling, Training
 
@@ -117,3 +120,21 @@ def test_it_fits_what_a_small_card_leaves_free(random_weights, share, full_speed
         torch.cuda.set_per_process_memory_fraction(1.0)
 
     assert (model.graphs.enabled, model.plan.checkpointing) == (full_speed, not full_speed)
+
+
+def test_random_weights_keep_a_composition_by_img2img_and_a_controlnet(random_weights, tmp_path):
+    model = load_model(spec := find_model(str(random_weights)), DEVICE, dtype=torch.float16)
+    (net := random_controlnet(model.unet)).save_pretrained(tmp_path)
+    assert sum(weight.numel() for weight in net.parameters()) == 1_251_014_160
+    del net
+    picture, recipe = (
+        Image.open(CAT).resize(SIZE),
+        Recipe(model=spec.model, prompt="a", size=SIZE, sampling=Sampling(steps=2)),
+    )
+    redraw, edges = Redraw(model, recipe, picture, 0.5), Edges(model, find_controlnet(str(tmp_path)), picture, 1)
+
+    alone, both = (next(sample(model, recipe, {}, guides)).latents for guides in ([redraw], [redraw, edges]))
+
+    assert both.isfinite().all()
+    assert not torch.equal(alone, both)
+    shutil.rmtree(tmp_path)

@@ -152,8 +152,8 @@ def test_learning_outlives_a_reload_shows_in_a_second_tab_and_can_be_cancelled_a
         expect(tab.locator("#content-slot .status")).to_contain_text(learning)
         expect(tab.get_by_label("Describe a change")).to_have_value("made of wood")
     click(second, "Cancel")
-    expect(page.locator("#content-slot .status")).to_have_text("Stopped")
-    click(page, "Retry")
+    expect(page.locator("#content-slot .status")).to_have_text("Not learned")
+    click(page.locator("#content-slot"), "Learn")
     expect(page.locator("#content-slot .status")).to_contain_text(learning)
 
 
@@ -163,9 +163,9 @@ def test_cancel_stops_the_waiting_result_too_and_retry_brings_both_back(page, se
         page.locator("#go [data-do=create]").click()
         expect(page.locator("#stage").get_by_role("button", name="Stop")).to_be_visible()
         click(page, "Cancel")
-        expect(page.locator("#content-slot .status")).to_have_text("Stopped")
+        expect(page.locator("#content-slot .status")).to_have_text("Not learned")
         expect(page.locator("#stage").get_by_role("button", name="Try again")).to_be_visible()
-        click(page, "Retry")
+        click(page.locator("#content-slot"), "Learn")
         expect(page.locator("#stage").get_by_role("button", name="Stop")).to_be_visible()
 
     assert Recipe.from_png(result_of(page)).content.name == "fresh"

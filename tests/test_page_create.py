@@ -95,7 +95,7 @@ def test_create_queues_and_the_slider_cancels_nothing_but_its_own_last_stop(page
     create(page)
     before = len(studio.library.history())
     with held(server):
-        page.get_by_label("Number of pictures").click()
+        page.locator("#count input").click()
         page.get_by_role("option", name="6").click()
         page.locator("#go [data-do=create]").dblclick()
         expect(page.locator("#seeds .tile")).to_have_count(6)
@@ -243,6 +243,7 @@ def test_at_1280_by_720_all_that_matters_is_in_view_and_nothing_overlaps(page, t
         "#words",
         "#alpha",
         "#brush",
+        "#keep_layout",
         "#ratio",
         "#count",
         "#go .main",

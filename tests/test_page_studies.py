@@ -125,7 +125,7 @@ def test_what_is_typed_and_left_out_is_said_before_a_grid_starts_and_survives_a_
     page.get_by_label("Along the top").click()
     page.get_by_role("option", name="Style", exact=True).click()
     expect(page.locator("#grid-start")).to_contain_text("Pictures is set to contents only")
-    expect(page.get_by_label("Pictures", exact=True)).to_have_value("Contents only")
+    expect(page.locator("#grid-use input")).to_have_value("Contents only")
 
 
 def test_an_overlong_line_and_a_bad_file_cost_only_themselves(page):

@@ -11,7 +11,7 @@ from blora_core import read_picture
 from blora_core.engine.sample import sample
 from blora_core.engine.train import RandomDraw, Trainer
 from blora_core.values.adapter import read_adapter
-from blora_core.values.picture import Crop, framed
+from blora_core.values.framing import Crop, framed
 from blora_core.values.settings import Sampling, Training
 
 from .support import RECORDINGS, error, house, pixel_gap, recorded_factors, rings, tiny_recipe

@@ -5,7 +5,8 @@ import pytest
 from PIL import Image, ImageCms
 
 from blora_core import InputError, read_picture
-from blora_core.values.picture import Crop, encoded, framed, training_size
+from blora_core.values.framing import Crop, framed, training_size
+from blora_core.values.picture import encoded
 
 from .support import CAT, ROOT
 

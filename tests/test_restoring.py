@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from blora_core import InputError
 from blora_core.store.sharing import Sharing
 from blora_core.values.blocks import Block
+from blora_core.values.framing import Shape
 from blora_core.values.recipe import Recipe
 from blora_core.values.settings import Sampling
+from blora_core.values.source import Composition
 from blora_core.values.text import decimals, file_name
 from ui.parts.restoring import on_screen, restore
 from ui.runtime.event import Click, PageEvent
@@ -66,9 +68,13 @@ def test_any_recipe_restored_and_created_is_the_same_recipe(event, data):
         )
     except InputError:
         return
+    if photo := draw(st.none() | cards):
+        asked = Composition(keep_layout=draw(st.floats(0, 1)), redraw=draw(st.sampled_from([None, None, 0.2])))
+        recipe = recipe.but(source=studio.recipes.source(photo, asked), across=draw(st.floats(0, 1)))
+    recipe = recipe.but(variations=draw(st.lists(st.integers(0, 99), max_size=2)))
     if draw(st.booleans()):
         size = draw(st.none() | st.sampled_from([(768, 1365), (33, 8192), (990, 316)]))
-        recipe = studio.recipes.finished(recipe, size).with_choices({"brush": draw(st.floats(0.25, 4))})
+        recipe = studio.recipes.finished(recipe, Shape(size=size)).with_choices({"brush": draw(st.floats(0.25, 4))})
 
     restore(event, recipe)
 

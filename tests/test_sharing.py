@@ -2,6 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,13 +11,15 @@ import httpx
 import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
+from PIL import Image
 from playwright.sync_api import expect
 
 from benchmarks.processes import Server, wait_for
 from benchmarks.visitor import Visitor, links_in
 from blora_core.store.sharing import Sharing
 from blora_core.store.study import recent_studies
-from blora_core.values.recipe import SETTINGS, Recipe
+from blora_core.values.recipe import Recipe
+from ui.api import KEYWORDS
 
 from .browsing import add, click, create, open_tab, second_window
 from .support import BOAT, CAT, NIGHT, ROOT, learn
@@ -29,10 +32,11 @@ LOGINS = {"ann": ("ann", "a-secret"), "bob": ("bob", "b:secret")}
 CLICKS = {  # What each view does with an id.
     "content-slot": ["pick", "stop", "retry", "crop", "add", "without", "apply"],
     "stage": ["view", "restore", "delete", "more", "strengths", "use", "full", "finish", "stop", "retry"],
+    "layout": ["own", "select", "mask"],
     "gallery": ["enter", "enlarge", "select", "star", "file", "delete", "restore", "study"],
     "cards": ["content", "style", "choose", "rename", "delete", "delete-all", "again", "stop", "retry"],
     "compare-picker": ["content", "style"],
-    "compare-board": ["cell", "stop", "retry", "left", "delete"],
+    "compare-board": ["cell", "stop", "retry", "left", "delete", "redo"],
 }
 
 
@@ -96,6 +100,24 @@ def test_the_api_stylizes_and_lists_only_the_callers_adapters(server, ann):
     ]
 
 
+def test_the_api_takes_all_of_the_commands_options(server):
+    predict = partial(person(server, "bob").client.predict, api_name="/stylize")
+    files = {"source": handle_file(BOAT), "mask": handle_file(BOAT), "style": [handle_file(CAT), handle_file(BOAT)]}
+
+    png = predict(**files, alpha=[0.5, 0.2], words="gold", size="4:5", width=80, block_prompt={"W5": "red"}, seed=2**40)
+
+    recipe = Recipe.from_png(Path(png))
+    assert (recipe.result_size, recipe.words, recipe.seed, recipe.block_prompts) == (
+        (80, 100),
+        "gold",
+        2**40,
+        {"W5": "red"},
+    )
+    assert ([style.weight for style in recipe.styles], bool(recipe.source.mask)) == ([0.5, 0.2], True)
+    again = Image.open(predict(recipe=handle_file(png), no_finish=True, format="webp"))
+    assert (again.format, again.size) == ("WEBP", (128, 128))
+
+
 def test_the_api_needs_no_token_and_names_the_cause_of_a_refusal(server):
     client = person(server, "bob").client
 
@@ -108,7 +130,7 @@ def test_the_api_needs_no_token_and_names_the_cause_of_a_refusal(server):
 def test_a_link_works_for_its_owner_alone(server, ann):
     links, bob = set(), person(server, "bob")
     for tab in ("create", "gallery", "compare", "library"):
-        links |= set(links_in(ann.page.open(tab)))
+        links |= {link for link in links_in(ann.page.open(tab)) if not re.search(r"\.(jpg|webp|tif)~\d", link)}
     assert {link.split("~")[2] for link in links} == {
         "whole",
         "thumbnail",
@@ -118,7 +140,8 @@ def test_a_link_works_for_its_owner_alone(server, ann):
         "content",
         "style",
         "sheet",
-        "zip",
+        "zip.png",
+        "picture.png",
     }
 
     for link in links:
@@ -143,7 +166,7 @@ def test_no_request_can_name_a_path_on_the_server(server, ann):
         for file in ({"path": str(path)}, {"path": str(path), "meta": {"_type": "gradio.FileData"}}):
             call = bob.page.http.post(
                 "/gradio_api/call/stylize",
-                json={"data": [file, None, "", 1, 0, bob.token, *[None] * (len(SETTINGS) - 1)]},
+                json={"data": [file, None, "", 1, 0, bob.token, *[None] * (len(KEYWORDS) - 6)]},
             )
             assert "event: error" in bob.page.http.get(f"/gradio_api/call/stylize/{call.json()['event_id']}").text
 

@@ -3,57 +3,57 @@
 import asyncio
 import html
 import inspect
+import mimetypes
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import gradio as gr
 from starlette.concurrency import run_in_threadpool
 
 from blora_core.errors import InputError
+from blora_core.scripting.options import NAMES, Options, Order
+from blora_core.scripting.session import equipped
 from blora_core.store.output import Output
 from blora_core.studio import Studio
-from blora_core.values.recipe import SETTINGS
+from blora_core.values.picture import FORMATS
 
-from .parts.form import control_for
 from .runtime.site import Site
 
 MOST_CALLERS = 208
-_MORE = {name: setting for name, setting in SETTINGS.items() if name != "seed"}
+_FILES = ("content", "style", "source", "mask", "recipe")
+_FIRST = ("content", "style", "prompt", "alpha", "seed", "token")  # Callers may give these by position.
+KEYWORDS = (*_FIRST, *(name for name in NAMES if name not in _FIRST), "format")
 
 
 def build_api(site: Site) -> None:
     def studio_of(request: gr.Request, token: str) -> Studio:
         return site.studio(request, token or f"session of {request.session_hash or secrets.token_hex()}")
 
-    async def stylize(
-        request: gr.Request,
-        content: str | None = None,
-        style: str | None = None,
-        prompt: str = "",
-        alpha: float = 1.0,
-        seed: int = 0,
-        token: str = "",
-        *more: Any,
-    ) -> dict[str, Any]:
+    async def stylize(request: gr.Request, *values: Any) -> dict[str, Any]:
         """Draw the content picture in the style picture's style. Each is learned once, and then cached."""
-        with _explained(), site.taken([path for path in (content, style) if path]):
+        given = dict(zip(KEYWORDS, values, strict=True))
+        token, suffix = given.pop("token"), given.pop("format") or "png"
+        with _explained(), ExitStack() as uploads:
+            for name in filter(given.get, _FILES):
+                paths = uploads.enter_context(site.taken(_uploaded(given[name])))
+                given[name] = paths if name == "style" else paths[0]
+            if suffix not in list(FORMATS):
+                raise InputError(f"The format must be one of {', '.join(FORMATS)}.")
             studio = await run_in_threadpool(studio_of, request, token)
-            choices = {"prompt": prompt, "seed": seed} | dict(zip(_MORE, more, strict=True))
-            output = await run_in_threadpool(_start, studio, content, style, alpha, choices)
+            output = await run_in_threadpool(_start, studio, Options.of(given))
         with _explained():
             await _finished(studio, output)
         # Handed over as a signed link, so that it never enters Gradio's cache.
-        link = f"{request.base_url}{site.links.url(studio.owner, output.key, name='stylized.png', browser=False)}"
-        return gr.FileData(path=link, url=link, orig_name="stylized.png", mime_type="image/png").model_dump()
+        name = f"stylized.{suffix}"
+        link = f"{request.base_url}{site.links.url(studio.owner, output.key, f'picture.{suffix}', name, browser=False)}"
+        return gr.FileData(path=link, url=link, orig_name=name, mime_type=mimetypes.guess_type(name)[0]).model_dump()
 
     # Clients take the keywords and their defaults from the signature.
-    *named, _ = inspect.signature(stylize).parameters.values()
-    named += [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=None) for name in _MORE]
-    vars(stylize)["__signature__"] = inspect.Signature(named)
+    keywords = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=None) for name in KEYWORDS]
+    vars(stylize)["__signature__"] = inspect.Signature([inspect.signature(stylize).parameters["request"], *keywords])
 
     def library(request: gr.Request, token: str = "") -> list[dict[str, Any]]:
         """The caller's finished adapters, newest first."""
@@ -72,13 +72,12 @@ def build_api(site: Site) -> None:
         ]
 
     with gr.Row(visible=False):
-        token, call = gr.Textbox("", label="token"), gr.Button()
-        inputs = [gr.File(label="content"), gr.File(label="style"), gr.Textbox("", label="prompt")]
-        inputs += [gr.Number(1.0, label="alpha"), gr.Number(0, label="seed", precision=0), token]
-        inputs += [control_for(setting, None, name) for name, setting in _MORE.items()]
+        # JSON, since many options take one value or several, and any may be left out.
+        inputs, call = {name: gr.JSON(label=name) for name in KEYWORDS}, gr.Button()
+        token = gr.Textbox("", label="token")
         call.click(
             stylize,
-            inputs,
+            list(inputs.values()),
             gr.File(label="result"),
             postprocess=False,
             api_name="stylize",
@@ -87,11 +86,19 @@ def build_api(site: Site) -> None:
         call.click(library, token, gr.JSON(label="adapters"), api_name="library", concurrency_limit=8)
 
 
-def _start(studio: Studio, content: str | None, style: str | None, alpha: float, choices: dict[str, Any]) -> Output:
+def _uploaded(given: Any) -> list[str]:
+    files = given if isinstance(given, list) else [given]
+    if not all(isinstance(file, dict) and file.get("meta") and isinstance(file.get("path"), str) for file in files):
+        raise InputError("Give each file as gradio_client.handle_file(path).")
+    return [file["path"] for file in files]
+
+
+def _start(studio: Studio, options: Options) -> Output:
+    if options.controlnet and studio.limits:
+        raise InputError("A shared server uses only its model's own ControlNet.")
+    studio = equipped(studio, options)
     with studio.all_or_nothing():
-        subject, look = (studio.intake.files([Path(path)]) if path else None for path in (content, style))
-        styles = [look.as_style(1.0 if alpha is None else alpha)] if look else []
-        return studio.create(studio.recipes.new(subject.as_content() if subject else None, styles, **choices))[0]
+        return studio.create(Order(studio, options).recipe())[0]
 
 
 async def _finished(studio: Studio, output: Output) -> None:

@@ -10,10 +10,10 @@ from ..errors import InputError
 from ..values.blocks import Block
 from ..values.declaration import Setting
 from ..values.layouts import Layout
-from ..values.picture import parse_size
+from ..values.picture import FORMATS
 from ..values.recipe import DRAWING_SETTINGS, FINISH_SETTINGS, SETTINGS
 
-_SOURCE = "a picture, which is learned once and cached, or an adapter file"
+_SOURCE = "a picture or a folder of a few, which is learned once and cached, or an adapter file"
 _FINISH = "The mini model chooses the colours, and a classic painter adds the detail."
 _OWN = "default: the model's own"
 
@@ -42,6 +42,10 @@ def build_parser() -> Parser:
     _serve(command("serve", ".processes", "run the studio in a browser"))
     _train(command("train", ".making", "learn an adapter from pictures of one subject"))
     _stylize(command("stylize", ".making", "draw one picture's content in another's style"))
+    _batch(command("batch", ".making", "restyle many photos, learning only the style"))
+    _pack(command("pack", ".handover", "write results, with all that they need, for another library", model=False))
+    unpack = command("unpack", ".handover", "add such a file to this library", model=False)
+    unpack.add_argument("pack", type=Path, metavar="FILE.zip")
     _convert(command("convert", ".convert", "rewrite an adapter file for another tool", model=False))
     _grid(command("grid", ".making", "draw every content in every style, as a sheet and its cells"))
     _grid(command("evaluate", ".making", "draw a grid and score its likeness to the pictures"))
@@ -69,20 +73,49 @@ def _train(parser: argparse.ArgumentParser) -> None:
 
 
 def _stylize(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", required=True, type=Path, metavar="FILE.png|.jpg|.webp|.tif")
+    parser.add_argument("--source", type=Path, metavar="PICTURE", help="a picture to restyle without learning it")
+    _recipe(parser)
+
+
+def _batch(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pictures", nargs="+", type=Path, metavar="PICTURE_OR_FOLDER", help="up to 200 pictures")
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
+    parser.add_argument("--format", choices=FORMATS, default="png")
+    _recipe(parser)
+
+
+def _recipe(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--content", type=Path, metavar="X", help=_SOURCE)
     parser.add_argument("--style", type=Path, metavar="Y", action="append", help="the same; repeat it to blend styles")
     parser.add_argument("--recipe", type=Path, metavar="EARLIER.png", help="draw an earlier result again")
-    parser.add_argument("--out", required=True, type=Path, metavar="FILE.png")
     parser.add_argument("--prompt", help="[c] and [s] stand for the triggers (default: A [c] in [s] style)")
+    parser.add_argument("--words", metavar="TEXT", help="put into that prompt, as on the page")
     parser.add_argument("--alpha", type=float, action="append", help="a style's strength, 0 to 3 (default: 1 in all)")
     parser.add_argument("--content-alpha", type=float, help="the content's strength (default: 1)")
-    parser.add_argument("--block-prompt", type=_block_prompt, action="append", metavar='W4="A [c]"')
-    parser.add_argument("--size", type=parse_size, metavar="WxH", help="default: a megapixel in the content's aspect")
+    parser.add_argument("--block-prompt", action="append", metavar='W4="A [c]"')
+    parser.add_argument("--size", metavar="WxH|W:H", help="default: a megapixel in the content's aspect")
+    parser.add_argument("--width", type=int, metavar="N", help="up to 8192, in that ratio or the content's")
+    parser.add_argument("--variation", type=int, action="append", metavar="N", help="a small change, by its own seed")
     for role in ("content", "style"):
         parser.add_argument(
             f"--{role}-trigger", metavar="T", help="for an adapter file that stores none (default: [v])"
         )
+    layout = parser.add_argument_group("composition", "Of the source, or else of the content's picture.")
+    layout.add_argument("--keep-layout", type=float, metavar="0..1", help="sets the next two; 0.7 for a source, else 0")
+    layout.add_argument("--edges", type=float, metavar="S", help="ControlNet's scale, on the picture's Canny edges")
+    layout.add_argument("--redraw", type=float, metavar="R", help="img2img's strength; 1 starts from noise alone")
+    layout.add_argument("--controlnet", metavar="ID_OR_FOLDER", help=_OWN)
+    layout.add_argument("--mask", type=Path, metavar="FILE", help="white or opaque is restyled, and the rest is kept")
+    layout.add_argument("--invert-mask", action="store_true")
     _settings(parser, SETTINGS)
+
+
+def _pack(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", required=True, type=Path, metavar="FILE.zip")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--starred", action="store_true", help="default: all results and studies")
+    which.add_argument("--project", metavar="NAME")
 
 
 def _convert(parser: argparse.ArgumentParser) -> None:
@@ -104,7 +137,7 @@ def _grid(parser: argparse.ArgumentParser) -> None:
 def _settings(parser: argparse.ArgumentParser, settings: Mapping[str, Setting]) -> None:
     painter = parser.add_argument_group("finish", _FINISH).add_mutually_exclusive_group()
     own = "the model's own 128 px picture"
-    painter.add_argument("--no-finish", dest="finish", action="store_false", default=None, help=own)
+    painter.add_argument("--no-finish", action="store_true", help=own)
     for name, setting in settings.items():
         if setting.kind is bool:
             parser.add_argument(f"--{name}", action=argparse.BooleanOptionalAction, help=setting.help)
@@ -119,10 +152,3 @@ def _settings(parser: argparse.ArgumentParser, settings: Mapping[str, Setting]) 
             const=setting.bare,
             help=f"{setting.label}{bounds}{bare}. {setting.help}",
         )
-
-
-def _block_prompt(text: str) -> tuple[str, str]:
-    block, equals, prompt = text.partition("=")
-    if not equals or block.upper() not in Block.__members__:
-        raise argparse.ArgumentTypeError(f'{text!r} is not a block from W0 to W7 and its prompt, like W4="A [c]"')
-    return block.upper(), prompt

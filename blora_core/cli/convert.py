@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
+from ..scripting.destination import protect_inputs
 from ..store.files import write_atomically
 from ..values.adapter import read_adapter
-from .destination import protect_inputs
 
 
 def convert(options: Namespace) -> None:

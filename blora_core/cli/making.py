@@ -1,53 +1,88 @@
 """The subcommands that make adapters and pictures."""
 
+import re
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from ..errors import InputError
-from ..jobs.queue import Jobs
 from ..jobs.tasks import Urgency
+from ..scripting.destination import check_destination, check_picture_destination, protect_inputs
+from ..scripting.execution import execute
+from ..scripting.options import NAMES, Options, Order, card_of
+from ..scripting.session import draw, local_studio
+from ..store.archive import Names
 from ..store.card import Card
-from ..store.config import Config
 from ..store.files import write_atomically
+from ..store.intake import MaskError, without_system_files
 from ..store.output import Output
 from ..store.study import Study, check_cell_count
 from ..studies import report
+from ..studies.batch import batch_study
 from ..studies.grid import Grid
 from ..studies.sheet import sheet_png
 from ..studio import Studio
 from ..values.adapter import read_adapter
-from ..values.model_spec import MINI, find_model
-from ..values.recipe import DRAWING_SETTINGS, SETTINGS, Recipe
-from .destination import check_destination
-from .execution import execute
+from ..values.picture import delivered
+from ..values.recipe import DRAWING_SETTINGS, Recipe
+from ..values.text import file_name
 
 
 def train(options: Namespace) -> None:
-    check_destination(options.out, ".safetensors", options.pictures)
+    pictures = without_system_files(options.pictures)
+    check_destination(options.out, ".safetensors", pictures)
     with _studio(options) as studio:
         chosen = {name: getattr(options, name) for name in ("steps", "rank", "lr", "seed", "prompt", "blocks")}
-        card = studio.intake.pictures(options.pictures, studio.spec.profile.training.overridden(**chosen))
+        card = studio.intake.pictures(pictures, studio.spec.profile.training.overridden(**chosen))
         execute(studio, studio.plan.learning(card), options.device)
         write_atomically(options.out, replace(read_adapter(studio.library.path(card.key)), name=card.label).to_bytes())
         print(f"Wrote {options.out}. Its trigger is {card.origin.trigger}.")
 
 
-def stylize(options: Namespace) -> None:
-    check_destination(options.out, ".png", [options.content, options.recipe, *(options.style or ())])
-    earlier = Recipe.from_png(options.recipe) if options.recipe else None
-    if earlier and earlier.model == find_model(MINI).model:
-        options.model = options.model or MINI
-    with _studio(options) as studio:
-        output = Output.result(_recipe(studio, options, earlier and studio.recipes.relinked(earlier)))
-        for advice in output.recipe.advice:
-            print(advice, flush=True)
-        execute(studio, studio.plan.results([output]), options.device)
-        write_atomically(options.out, studio.library.path(output.key).read_bytes())
-        print(f"Wrote {options.out}: {output.recipe.main_text}")
-        _print_note(studio, output.recipe)
+def stylize(arguments: Namespace) -> None:
+    options = _options(arguments)
+    suffix = check_picture_destination(arguments.out, options.inputs)
+    with _studio(arguments, options) as studio:
+        order = Order(studio, options)
+        recipe = order.recipe()
+        _say(*order.notes, *recipe.advice)
+        write_atomically(arguments.out, delivered(draw(studio, recipe, arguments.device), suffix))
+        print(f"Wrote {arguments.out}: {recipe.main_text}")
+        _print_note(studio, recipe)
+
+
+def batch(arguments: Namespace) -> None:
+    """A file that cannot be used costs only itself, and the exit status says that there was one."""
+    options, out = _options(arguments), arguments.out.resolve()
+    paths = [path for path in without_system_files(arguments.pictures) if not _is_earlier_output(path, out)]
+    check_destination(out / "any.png", ".png", ())
+    with _studio(arguments, options) as studio:
+        order, recipes = Order(studio, options), dict[Path, tuple[Card, Recipe]]()
+        photos, problems = studio.intake.photos(paths)
+        for path, photo in photos.items():
+            try:
+                recipes[path] = photo, order.recipe(photo)
+            except MaskError as error:
+                problems.append(str(error))
+        _say(*order.notes, *problems)
+        study, files = batch_study(list(recipes.values())), _file_names(recipes, arguments.format)
+        for name in files:
+            protect_inputs(out / name, [path for path in (*paths, *options.inputs) if path.name == name])
+        _say(*study.outputs[0].recipe.advice, studio.plan.forecast(study))
+        studio.keep(study)  # The Gallery lists it, and a second run draws only what is missing.
+        execute(studio, studio.plan.study(study), arguments.device, Urgency.STUDY)
+
+        def write(name: str, output: Output) -> None:
+            write_atomically(out / name, delivered(studio.library.path(output.key).read_bytes(), arguments.format))
+
+        with ThreadPoolExecutor(2) as threads:
+            list(threads.map(write, files, study.outputs))
+    print(f"Wrote {len(files)} pictures to {arguments.out}.")
+    if problems:
+        raise InputError(f"{len(problems)} of the {len(paths)} files were left out. {problems[0]}")
 
 
 def grid(options: Namespace) -> None:
@@ -65,60 +100,39 @@ def evaluate(options: Namespace) -> None:
 
 
 @contextmanager
-def _studio(options: Namespace) -> Iterator[Studio]:
-    if options.device or not options.model:
-        from ..engine.hardware import survey  # noqa: PLC0415  torch takes seconds to import.
-
-        spec = survey(options.device).spec(options.model)
-    else:
-        spec = find_model(options.model)
-    if spec.profile.note:
-        print(spec.profile.note, flush=True)
-    config = Config.from_environment()
-    studio = Studio(config, spec, Jobs(config, spec))
-    with studio.all_or_nothing():
+def _studio(arguments: Namespace, options: Options | None = None) -> Iterator[Studio]:
+    with local_studio(arguments.model, arguments.device, options) as studio:
+        _say(studio.spec.profile.note)
         yield studio
 
 
-def _recipe(studio: Studio, options: Namespace, earlier: Recipe | None) -> Recipe:
-    """The earlier recipe, or the usual one, with whatever the options change."""
-    content, styles = (earlier.content, earlier.styles) if earlier else (None, ())
-    if options.content:
-        content = _card(studio, options.content, options.content_trigger).as_content(content.weight if content else 1)
-    if options.style:
-        weights = [style.weight for style in styles] + [1 / len(options.style)] * len(options.style)
-        cards = [_card(studio, path, options.style_trigger) for path in options.style]
-        styles = tuple(card.as_style(weight) for card, weight in zip(cards, weights, strict=False))
-    if options.alpha and styles:
-        if len(options.alpha) != len(styles):
-            raise InputError(f"Give one --alpha for each of the {len(styles)} styles.")
-        styles = tuple(style.but(weight=alpha) for style, alpha in zip(styles, options.alpha, strict=True))
-    content = content and content.overridden(weight=options.content_alpha)
-
-    chosen = {name: getattr(options, name) for name in ("prompt", *SETTINGS)}
-    chosen["block_prompts"] = (earlier.block_prompts if earlier else {}) | dict(options.block_prompt or ())
-    if not earlier:
-        return studio.recipes.new(content, styles, size=options.size, finish=options.finish, **chosen)
-    recipe = earlier.overridden(content=content, styles=styles, **Recipe.own_choices(chosen))
-    return _refinished(studio, recipe, options).with_choices(chosen)
+def _options(arguments: Namespace) -> Options:
+    return Options.of({name: getattr(arguments, name, None) for name in NAMES})
 
 
-def _refinished(studio: Studio, recipe: Recipe, options: Namespace) -> Recipe:
-    """An earlier recipe is finished as it was, or not at all, unless the options say otherwise."""
-    if options.finish is False or not (recipe.finish or options.brush is not None):
-        return recipe.but(finish=None).overridden(size=options.size)
-    if options.content or not recipe.finish:
-        return studio.recipes.finished(recipe, options.size)
-    if options.style:
-        return studio.recipes.finished(recipe, options.size or recipe.finish.size)
-    return recipe.but(finish=recipe.finish.overridden(size=options.size))
+def _is_earlier_output(path: Path, out: Path) -> bool:
+    """An output folder may lie within the photos' own, or be it."""
+    return path.resolve().is_relative_to(out) and bool(re.search(r"_strength-.*_\d+x\d+(-\d+)?$", path.stem))
 
 
-def _card(studio: Studio, path: Path, trigger: str | None = None) -> Card:
-    card = studio.intake.files([path], trigger=trigger)
-    if card.left_out:
-        print(f"{path.name}: {card.left_out}")
+def _file_names(recipes: Mapping[Path, tuple[Card, Recipe]], suffix: str) -> list[str]:
+    names = Names()
+    stems = (
+        f"{path.stem[:60]}_{recipe.file_stem.removeprefix(file_name(recipe.subject) + '_')}"
+        for path, (_, recipe) in recipes.items()
+    )
+    return [names.new(stem, suffix) for stem in stems]
+
+
+def _card(studio: Studio, path: Path) -> Card:
+    card = card_of(studio, path)
+    _say(card.left_out and f"{path.name}: {card.left_out}")
     return card
+
+
+def _say(*lines: str) -> None:
+    for line in filter(None, lines):
+        print(line, flush=True)
 
 
 def _draw_grid(studio: Studio, options: Namespace, *, scored: bool) -> Study:
@@ -132,7 +146,8 @@ def _draw_grid(studio: Studio, options: Namespace, *, scored: bool) -> Study:
         style=tuple(_card(studio, path) for path in options.style),
         alpha=options.alpha,
         seed=options.seed,
-        settings={name: getattr(options, name) for name in ("finish", *DRAWING_SETTINGS)},
+        settings={name: getattr(options, name) for name in DRAWING_SETTINGS}
+        | ({"finish": False} if options.no_finish else {}),
     )
     study = layout.study(studio).but(scored=scored)
     print(studio.plan.forecast(study), flush=True)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from torch import Tensor
+from torch import Tensor, nn
 
 
 class LowRank(NamedTuple):
@@ -11,6 +11,12 @@ class LowRank(NamedTuple):
 
     down: Tensor  # (rank, in)
     up: Tensor  # (out, rank)
+
+
+class Control(NamedTuple):
+    net: nn.Module  # A `ControlNetModel`.
+    picture: Tensor  # (1, 3, height, width), from 0 to 1
+    scale: Tensor
 
 
 class Conditioning(NamedTuple):
@@ -25,3 +31,4 @@ class Conditioning(NamedTuple):
     size: Tensor  # (1, 6)
     blank_rows: int = 0  # How many rows at the start have no text at all.
     factors: Mapping[str, LowRank] = {}  # By layer. They run beside its weights, where gradients reach them.
+    control: Control | None = None

@@ -47,6 +47,14 @@ class Denoiser:
                 skips.append(hidden)
         for index in range(len(unet.mid_block.resnets)):
             hidden = self._stage(unet.mid_block, index, hidden, time, conditioning)
+        if conditioning.control:
+            net, picture, scale = conditioning.control
+            text, picture = conditioning.states[0].expand(rows, -1, -1), picture.expand(rows, -1, -1, -1)
+            residuals, bottom = net(
+                noisy.to(hidden.dtype), timesteps, text, picture, added_cond_kwargs=added, return_dict=False
+            )
+            skips = [skip.addcmul(residual, scale) for skip, residual in zip(skips, residuals, strict=True)]
+            hidden = hidden.addcmul(bottom, scale)
         return time, hidden, *skips
 
     def ascend(self, conditioning: Conditioning, time: Tensor, hidden: Tensor, *skips: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ class MemoryPlan:
     """What to trade for memory. Only `tight` alters results, by decoding in tiles."""
 
     text_aside: bool = False  # The text encoders stay in host memory and visit layer by layer.
+    companions_aside: bool = False  # So does a ControlNet.
     checkpointing: bool = False
     tight: bool = False  # Adapters, spare weights and the VAE's encoder stay on the host; decoding is tiled.
     graphs: bool = False
@@ -23,8 +24,8 @@ class MemoryPlan:
         """The plan to go on with after running out of memory."""
         if self.graphs:
             return replace(self, graphs=False)
-        if not self.text_aside:
-            return replace(self, text_aside=True)
+        if not self.companions_aside:
+            return replace(self, text_aside=True, companions_aside=True)
         return None if self.tight else replace(self, checkpointing=True, tight=True)
 
 
@@ -32,6 +33,7 @@ def plan_for(free: int, *, fast: bool) -> MemoryPlan:
     """The plan for so many free bytes."""
     return MemoryPlan(
         text_aside=free < RESIDENT * GIB,
+        companions_aside=free < GRAPHS * GIB,
         checkpointing=free < ROOMY * GIB,
         tight=free < ROOMY * GIB,
         graphs=fast and free >= GRAPHS * GIB,

@@ -6,7 +6,6 @@ import torch
 from safetensors.torch import load_file
 
 from ..downloads import companion_file
-from ..errors import failing_as
 from ..values.settings import Companion
 
 
@@ -15,10 +14,9 @@ def with_lora(pipe: Any, lora: Companion) -> Any:
 
     Adding the LoRA into the weights instead would take a second copy of all of them, to put them back from.
     """
-    with failing_as(f"{lora.name} could not be downloaded or loaded"):
-        tensors, alphas = pipe.lora_state_dict(load_file(companion_file(lora)), unet_config=pipe.unet.config)
-        with torch.device("meta"):
-            twin = type(pipe.unet).from_config(pipe.unet.config)
-        twin.load_state_dict(pipe.unet.state_dict(), assign=True)
-        pipe.load_lora_into_unet(tensors, alphas, twin)
+    tensors, alphas = pipe.lora_state_dict(load_file(companion_file(lora)), unet_config=pipe.unet.config)
+    with torch.device("meta"):
+        twin = type(pipe.unet).from_config(pipe.unet.config)
+    twin.load_state_dict(pipe.unet.state_dict(), assign=True)
+    pipe.load_lora_into_unet(tensors, alphas, twin)
     return twin.requires_grad_(False).eval()

@@ -1,9 +1,9 @@
 """An SDXL model, resident on one device."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from accelerate import cpu_offload
@@ -11,16 +11,18 @@ from accelerate.hooks import remove_hook_from_submodules
 from diffusers import DDPMScheduler
 from torch import Tensor, nn
 
-from ..errors import InputError
+from ..errors import InputError, failing_as
 from ..values.blocks import block_of
-from ..values.picture import Size
-from ..values.settings import Profile
+from ..values.framing import Size
+from ..values.settings import Companion, Profile
 from .autoencoder import Autoencoder
 from .denoiser import Denoiser
-from .devices import MemoryPlan
+from .devices import MemoryPlan, is_out_of_memory
 from .draft import with_lora
 from .graphs import Graphs
 from .patch import Term, merged
+
+_Loaded = TypeVar("_Loaded")
 
 
 class Encoded(NamedTuple):
@@ -58,7 +60,7 @@ class Model:
         self.graphs.switch(enabled=plan.graphs)
         self.denoiser.checkpointing = plan.checkpointing
         self.vae.fit(self.store, tiled=plan.tight)
-        vars(self).pop("draft", None)  # It comes back when it is needed.
+        self._companions: dict[str, tuple[Companion, Any]] = {}  # They come back when they are needed.
         for encoder in (self.pipe.text_encoder, self.pipe.text_encoder_2):
             remove_hook_from_submodules(encoder.requires_grad_(False).eval())
             if plan.text_aside:
@@ -75,10 +77,21 @@ class Model:
             finally:
                 self.graphs.mix = None
 
-    @cached_property
+    def companion(self, role: str, which: Companion, load: Callable[[], _Loaded]) -> _Loaded:
+        """Loaded on first use. One is kept for each role."""
+        if self._companions.get(role, [None])[0] != which:
+            if self._companions.pop(role, None):
+                self.graphs.switch(enabled=self.graphs.enabled)
+            with failing_as(f"{which.name} could not be downloaded or loaded", unless=is_out_of_memory):
+                self._companions[role] = which, load()
+        loaded: _Loaded = self._companions[role][1]
+        return loaded
+
+    @property
     def draft(self) -> Denoiser:
-        assert self.profile.draft
-        return Denoiser(with_lora(self.pipe, self.profile.draft))
+        lora = self.profile.draft
+        assert lora
+        return self.companion("draft", lora, lambda: Denoiser(with_lora(self.pipe, lora)))
 
     def check_text(self, prompt: str) -> None:
         """The encoders would cut a long prompt short, and with it the style at its end."""

@@ -1,7 +1,7 @@
 """Drawing a recipe: add its adapter halves to the UNet, and denoise."""
 
 from collections import defaultdict
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,7 +16,9 @@ from ..values.recipe import Recipe
 from ..values.settings import Sampling
 from .conditioning import Conditioning
 from .denoiser import Denoiser
+from .guides import Guide, Start
 from .model import Encoded, Model
+from .noise import seeded, varied
 from .patch import Term
 
 Factors = dict[Block, dict[nn.Linear, tuple[Tensor, Tensor]]]
@@ -69,28 +71,48 @@ def scheduler_for(model: Model, sampling: Sampling) -> Any:
 
 def starting_noise(model: Model, recipe: Recipe) -> Tensor:
     width, height = (side // model.vae.factor for side in recipe.size)
-    generator = torch.Generator("cpu").manual_seed(recipe.seed)
-    return torch.randn(1, model.unet.config.in_channels, height, width, generator=generator)
+    return varied(seeded((1, model.unet.config.in_channels, height, width), recipe.seed), recipe.variations)
 
 
 def sample(
-    model: Model, recipe: Recipe, adapters: Mapping[str, Factors], noise: Tensor | None = None
+    model: Model,
+    recipe: Recipe,
+    adapters: Mapping[str, Factors],
+    guides: Sequence[Guide] = (),
+    noise: Tensor | None = None,
 ) -> Generator[SamplingStep, None, None]:
     """Denoise step by step. The UNet holds the mix until this ends or is closed."""
     sampling, denoiser = recipe.schedule, model.draft if recipe.draft else model.denoiser
     scheduler = scheduler_for(model, sampling)
-    latents = (starting_noise(model, recipe) if noise is None else noise).to(model.device) * scheduler.init_noise_sigma
-    on_device = scheduler.timesteps.float().to(model.device)
+    noise = (starting_noise(model, recipe) if noise is None else noise).to(model.device)
+    start = Start(scheduler, noise, noise * scheduler.init_noise_sigma)
+    for guide in guides:
+        start = guide.begin(start)
+    latents, on_device = start.latents, scheduler.timesteps.float().to(model.device)
     with model.mixed(mix(recipe, adapters)):
         conditioning = recipe_conditioning(model, denoiser, recipe)
-        for index, timestep in enumerate(scheduler.timesteps):
+        for guide in guides:
+            conditioning = guide.steer(conditioning)
+        for index, timestep in enumerate(scheduler.timesteps[start.first :], start.first):
             noisy = scheduler.scale_model_input(latents, timestep)
-            (rows,) = model.graphs.run("sample", _predict, denoiser, conditioning, noisy, on_device[index])
-            prediction = rows[:1] + sampling.guidance * (rows[1:] - rows[:1]) if len(rows) > 1 else rows
+            prediction = predict(model, denoiser, conditioning, noisy, on_device[index], sampling.guidance)
             latents = scheduler.step(prediction, timestep, latents).prev_sample
+            for guide in guides:
+                latents = guide.after_step(start, index, latents)
             if not latents.isfinite().all():  # This also waits for the device, so that progress is true.
                 raise InputError("The picture became non-finite (NaN). Try lower strengths or less guidance.")
-            yield SamplingStep(index + 1, latents, _clean(model, noisy, prediction, int(timestep)))
+            yield SamplingStep(index + 1 - start.first, latents, _clean(model, noisy, prediction, int(timestep)))
+
+
+def predict(
+    model: Model, denoiser: Denoiser, conditioning: Conditioning, noisy: Tensor, timestep: Tensor, guidance: float
+) -> Tensor:
+    """With classifier-free guidance, if the conditioning has twice as many rows as there are pictures."""
+    (rows,) = model.graphs.run("sample", _pass, denoiser, conditioning, noisy, timestep)
+    if len(rows) == len(noisy):
+        return rows
+    unconditional, conditional = rows.chunk(2)
+    return unconditional + guidance * (conditional - unconditional)
 
 
 def recipe_conditioning(model: Model, denoiser: Denoiser, recipe: Recipe) -> Conditioning:
@@ -105,8 +127,8 @@ def recipe_conditioning(model: Model, denoiser: Denoiser, recipe: Recipe) -> Con
     return denoiser.condition(states, torch.cat([negative.pooled, main.pooled]), size, blank_rows=int(blank))
 
 
-def _predict(denoiser: Denoiser, conditioning: Conditioning, noisy: Tensor, timestep: Tensor) -> tuple[Tensor]:
-    features = denoiser.descend(conditioning, noisy.repeat(len(conditioning.pooled), 1, 1, 1), timestep)
+def _pass(denoiser: Denoiser, conditioning: Conditioning, noisy: Tensor, timestep: Tensor) -> tuple[Tensor]:
+    features = denoiser.descend(conditioning, noisy.repeat(len(conditioning.pooled) // len(noisy), 1, 1, 1), timestep)
     return (denoiser.ascend(conditioning, *features),)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..values.picture import Size
+from ..values.framing import Size
 
 Pixels = NDArray[Any]
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
-from ..values.picture import Size, scaled
+from ..values.framing import Size, scaled
 from .filters import Pixels, bands, blurred, contrast, local_energy, moves, resized, side_of, size_of, to_bytes
 from .search import PATCH, nearest
 from .style import SAMPLES, Bank, Style

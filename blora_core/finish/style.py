@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from PIL import Image
 
-from ..values.picture import Size
+from ..values.framing import Size
 from .filters import Pixels, bands, blurred, contrast, local_energy, resized, size_of, to_pixels
 from .search import PATCH
 

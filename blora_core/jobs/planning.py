@@ -34,7 +34,7 @@ class Planner:
             self.recipes.check(output.recipe)
             if self.limits:
                 self.limits.check(sampling_steps=output.recipe.schedule.steps, megapixels=output.recipe.megapixels)
-            tasks.append(Draw(output=output))
+            tasks.append(Draw(output=output, controlnet=self.recipes.spec.profile.controlnet))
         if score:
             unscored = [output for output in distinct if not library.has(output.score_key(scorer))]
             tasks += [Score(output=output, scorer=scorer) for output in unscored]
@@ -62,13 +62,13 @@ class Planner:
     def seconds(self, tasks: Sequence[Task]) -> float | None:
         """How long the tasks will take, or None before such work has been measured."""
         pace = Pace.read(self.recipes.library.config, self.recipes.spec)
-        each = [task.seconds(pace) for task in tasks]
+        each = [task.seconds(pace, self.recipes.spec.profile) for task in tasks]
         return None if None in each else sum(filter(None, each))
 
     def forecast(self, study: Study) -> str:
         """What starting it would take, in a sentence."""
         tasks, count = self.study(study), len(study.outputs)
-        work = "1 cell" if count == 1 else f"{count} cells"
+        work = f"{count} {'picture' if study.kind == 'batch' else 'cell'}{'s' * (count != 1)}"
         if learning := sum(task.preparatory for task in tasks):
             work += f", {learning} to learn first"
         if (seconds := self.seconds(tasks)) is None:

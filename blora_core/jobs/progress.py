@@ -7,6 +7,10 @@ from ..errors import InputError
 from ..store.config import Config
 from ..store.files import write_atomically
 from ..values.model_spec import ModelSpec
+from ..values.recipe import Recipe
+from ..values.settings import Profile
+from ..values.source import steps_taken
+from ..values.tiles import TILE_REDRAW, tiles
 from ..values.value import Stored, Value
 
 
@@ -53,6 +57,15 @@ class Pace(Stored):
 
     def write(self, config: Config, spec: ModelSpec) -> None:
         write_atomically(_pace_path(config, spec), self.model_dump_json().encode())
+
+
+def steps_of(recipe: Recipe, profile: Profile) -> int:
+    """All that its picture takes."""
+    steps = recipe.schedule.steps
+    own = steps_taken(steps, recipe.source.redraw if recipe.source else 1) * (1 + recipe.has_own_colours)
+    return own + (
+        len(tiles(recipe.result_size, profile.side)) * steps_taken(steps, TILE_REDRAW) if recipe.enlarged else 0
+    )
 
 
 def duration(seconds: float) -> str:

@@ -1,6 +1,5 @@
 """Carries out tasks with the engine and a library. The worker and the command line share it."""
 
-import base64
 import statistics
 import time
 from collections import deque
@@ -8,34 +7,35 @@ from collections.abc import Generator
 from contextlib import closing, nullcontext, suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import torch
-from PIL import Image
 from torch import Tensor
 
 from ..engine.load import load_model
 from ..engine.model import Model
-from ..engine.sample import Factors, place, sample
+from ..engine.sample import Factors, place
 from ..engine.score import Scorer
+from ..engine.segment import Segmenter
 from ..engine.train import AHEAD, Trainer
 from ..errors import InputError
-from ..finish.painter import Drawing
 from ..store.card import Card, adapter_key, checkpoint_key
 from ..store.config import Config
-from ..store.library import THUMBNAIL, Library
+from ..store.library import LARGE, THUMBNAIL, Library
 from ..store.output import Output, Scores
-from ..store.painting import finished
 from ..values.adapter import Adapter, read_adapter
+from ..values.framing import Size
 from ..values.model_spec import ModelSpec
 from ..values.picture import encoded
-from ..values.recipe import Ingredient, Recipe
+from ..values.recipe import Ingredient
+from ..values.settings import Profile
 from .checkpoint import Checkpoint
+from .drawing import Drawer
 from .fast_path import FastPath
 from .progress import Pace, Progress
 from .recovery import Recovery
 from .tasks import Task, Work
 
-PREVIEW_SECONDS = 0.25
 ADAPTERS_KEPT = 4  # On the device, at 113 MB each for SDXL.
 
 
@@ -47,6 +47,7 @@ class Runner:
         self.scorer, self.fast_path = cache(Scorer), FastPath(config, device)
         self._factors = lru_cache(maxsize=ADAPTERS_KEPT)(self._read_factors)
         self._embedding = lru_cache(maxsize=256)(self._embed)
+        self._segmentable = lru_cache(maxsize=2)(self._embed_for_selecting)
 
     @cached_property
     def model(self) -> Model:
@@ -54,6 +55,10 @@ class Runner:
             # Rounding changes with the number of threads, and the finish magnifies it. So small a model loses no speed.
             torch.set_num_threads(1)
         return load_model(self.spec, self.device, fast=self.config.fast and not self.fast_path.failure())
+
+    @cached_property
+    def segmenter(self) -> Segmenter:
+        return Segmenter()
 
     @property
     def recovery(self) -> Recovery:
@@ -87,19 +92,22 @@ class Runner:
             library.remove([checkpoint_key(card.id)])
         return None
 
-    def draw(self, library: Library, output: Output) -> Work:
-        recipe, steps, started = output.recipe, output.recipe.schedule.steps, time.monotonic()
-        picture = yield from self._sample(library, recipe)
-        self._note_pace(**{"drafting" if recipe.draft else "drawing": (time.monotonic() - started) / steps})
-        if recipe.finish:
-            plain, in_style_colours = recipe.in_style_colours(), picture
-            if recipe.styles and (plain.block_texts, plain.halves) != (recipe.block_texts, recipe.halves):
-                in_style_colours = yield from self._sample(library, plain)
-            started = time.monotonic()
-            picture = finished(library, recipe, Drawing(picture, in_style_colours))
-            if recipe.styles and recipe.megapixels > 0.5:  # Small pictures cost more for their size.
-                self._note_pace(finishing=(time.monotonic() - started) / recipe.megapixels)
+    def draw(self, library: Library, output: Output, profile: Profile) -> Work:
+        recipe = output.recipe
+        adapters = {part.adapter: self._adapter(library, part) for part in recipe.ingredients}
+        drawer = Drawer(self.recovery, profile, library, recipe, adapters)
+        picture = yield from drawer.picture()
+        pace = {"drafting" if recipe.draft else "drawing": drawer.seconds["drawing"] / drawer.total}
+        if recipe.finish and recipe.styles and recipe.megapixels > 0.5:  # Small pictures cost more for their size.
+            pace["finishing"] = drawer.seconds["finishing"] / recipe.megapixels
+        self._note_pace(**pace)
         return lambda: library.write(output.key, recipe.to_png(picture))
+
+    def select(self, library: Library, upload: str, point: tuple[float, float], target: str) -> Work:
+        yield Progress(done=0, total=1)
+        size, embedding = self._segmentable(library, upload)
+        library.write(target, encoded(self.segmenter.select(embedding, point, size), "PNG"))
+        return None
 
     def score(self, library: Library, output: Output, scorer: str) -> Work:
         def likeness(part: Ingredient | None) -> float | None:
@@ -130,23 +138,6 @@ class Runner:
         self._note_pace(learning=pace)
         return Adapter(trainer.pairs(), card.origin)
 
-    def _sample(self, library: Library, recipe: Recipe) -> Generator[Progress, None, Image.Image]:
-        adapters = {part.adapter: self._adapter(library, part) for part in recipe.ingredients}
-        steps, started = recipe.schedule.steps, time.monotonic()
-        preview, previewed = "", -PREVIEW_SECONDS
-        with closing(sample(self.model, recipe, adapters)) as denoising:
-            for step in denoising:
-                elapsed = time.monotonic() - started
-                if elapsed - previewed >= PREVIEW_SECONDS:
-                    preview = base64.b64encode(encoded(self.model.vae.preview(step.clean), "JPEG")).decode()
-                    previewed = elapsed
-                left = elapsed / step.done * (steps - step.done)
-                yield Progress(done=step.done, total=steps, seconds_left=left, preview=preview, pausable=False)
-        for attempt in self.recovery.attempts():  # Decoding takes the most memory, and must not cost the steps again.
-            with attempt:
-                return self.model.vae.decode(step.latents)
-        raise AssertionError
-
     def _note_pace(self, **measured: float | None) -> None:
         with suppress(OSError):
             Pace.read(self.config, self.spec).overridden(**measured).write(self.config, self.spec)
@@ -165,3 +156,7 @@ class Runner:
 
     def _embed(self, library: Library, key: str, scorer: str) -> Tensor:
         return self.scorer(scorer).embed(library.picture(key, THUMBNAIL))
+
+    def _embed_for_selecting(self, library: Library, upload: str) -> tuple[Size, Any]:
+        picture = library.picture(upload, LARGE)
+        return picture.size, self.segmenter.embed(picture)

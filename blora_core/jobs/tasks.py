@@ -1,4 +1,4 @@
-"""The three kinds of work. Each makes one file of a library, and knows what that needs, costs and takes."""
+"""The kinds of work. Each makes one file of a library, and knows what that needs, costs and takes."""
 
 from collections.abc import Callable, Generator
 from enum import IntEnum
@@ -9,8 +9,11 @@ from pydantic import Field, TypeAdapter
 from ..store.card import Card, adapter_key
 from ..store.library import Library
 from ..store.output import Output
-from ..values.value import Value
-from .progress import Pace, Progress
+from ..values.framing import Share
+from ..values.settings import Companion, Profile
+from ..values.source import mask_key
+from ..values.value import Digest, Value, digest
+from .progress import Pace, Progress, steps_of
 
 if TYPE_CHECKING:
     from .runner import Runner
@@ -47,7 +50,7 @@ class Learn(Value):
     def makes(self) -> tuple[list[Card], list[Output]]:
         return [self.card], []
 
-    def seconds(self, pace: Pace) -> float | None:
+    def seconds(self, pace: Pace, profile: Profile) -> float | None:
         assert self.card.origin.training
         return pace.learning and pace.learning * self.card.origin.training.steps
 
@@ -65,6 +68,7 @@ class Draw(Value):
 
     kind: Literal["draw"] = "draw"
     output: Output
+    controlnet: Companion | None = None  # In place of the model's own.
 
     @property
     def target(self) -> str:
@@ -72,19 +76,22 @@ class Draw(Value):
 
     @property
     def needs(self) -> list[str]:
-        return sorted({adapter_key(part.adapter) for part in self.output.recipe.ingredients})
+        recipe = self.output.recipe
+        return sorted({adapter_key(part.adapter) for part in recipe.ingredients}) + (
+            recipe.source.keys if recipe.source else []
+        )
 
     @property
     def makes(self) -> tuple[list[Card], list[Output]]:
         return [], [self.output]
 
-    def seconds(self, pace: Pace) -> float | None:
+    def seconds(self, pace: Pace, profile: Profile) -> float | None:
         recipe = self.output.recipe
         step = pace.drafting if recipe.draft else pace.drawing
         if step is None:
             return None
         finishing = (pace.finishing or 0) * recipe.megapixels if recipe.finish else 0
-        return step * recipe.schedule.steps + finishing
+        return step * steps_of(recipe, profile) + finishing
 
     def check(self, runner: "Runner") -> None:
         recipe = self.output.recipe
@@ -92,7 +99,7 @@ class Draw(Value):
             runner.model.check_text(text)
 
     def run(self, runner: "Runner", library: Library) -> Work:
-        return runner.draw(library, self.output)
+        return runner.draw(library, self.output, runner.spec.profile.overridden(controlnet=self.controlnet))
 
 
 class Score(Value):
@@ -116,7 +123,7 @@ class Score(Value):
     def makes(self) -> tuple[list[Card], list[Output]]:
         return [], [self.output]
 
-    def seconds(self, pace: Pace) -> float | None:
+    def seconds(self, pace: Pace, profile: Profile) -> float | None:
         return 0
 
     def check(self, runner: "Runner") -> None:
@@ -126,5 +133,35 @@ class Score(Value):
         return runner.score(library, self.output, self.scorer)
 
 
-Task = Learn | Draw | Score
+class Select(Value):
+    verb: ClassVar = "Selecting"
+    on_device: ClassVar = False
+    preparatory: ClassVar = False
+    kind: Literal["select"] = "select"
+    upload: Digest
+    point: tuple[Share, Share]
+
+    @property
+    def target(self) -> str:
+        return mask_key(self.upload, digest(str(self.point)))
+
+    @property
+    def needs(self) -> list[str]:
+        return [f"uploads/{self.upload}"]
+
+    @property
+    def makes(self) -> tuple[list[Card], list[Output]]:
+        return [], []
+
+    def seconds(self, pace: Pace, profile: Profile) -> float | None:
+        return None
+
+    def check(self, runner: "Runner") -> None:
+        pass
+
+    def run(self, runner: "Runner", library: Library) -> Work:
+        return runner.select(library, self.needs[0], self.point, self.target)
+
+
+Task = Learn | Draw | Score | Select
 parse_task = TypeAdapter[Task](Annotated[Task, Field(discriminator="kind")]).validate_json

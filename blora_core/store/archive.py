@@ -9,15 +9,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from ..errors import InputError
+from ..values.picture import delivered
 from ..values.recipe import SETTINGS, Recipe
 from .library import Library
 
 _COLUMNS = ("file", "content", "style", "strength", "prompt", "block_prompts", "width", "height", "model", *SETTINGS)
 
 
-def pictures_zip(library: Library, keys: Iterable[str]) -> Iterator[bytes]:
+def pictures_zip(library: Library, keys: Iterable[str], suffix: str = "png") -> Iterator[bytes]:
     """Each under a name that says what it is, and a table of their settings."""
-    return zipped(_named_files(library, keys))
+    return zipped(_named_files(library, keys, suffix))
 
 
 def zipped(files: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
@@ -43,20 +44,20 @@ class Names:
         return f"{name}.{suffix}"
 
 
-def _named_files(library: Library, keys: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+def _named_files(library: Library, keys: Iterable[str], suffix: str) -> Iterator[tuple[str, bytes]]:
     names, rows = Names(), list[Sequence[object]]([_COLUMNS])
     for key in keys:
         with suppress(InputError, FileNotFoundError):  # It was deleted meanwhile.
             recipe = library.recipe(key)
-            name = names.new(recipe.file_stem, "png")
-            yield name, library.path(key).read_bytes()
+            name = names.new(recipe.file_stem, suffix)
+            yield name, delivered(library.path(key).read_bytes(), suffix)
             rows.append([name, *_settings(recipe)])
     yield "settings.csv", codecs.BOM_UTF8 + table(rows)  # Excel needs the mark for names with accents.
 
 
 def _settings(recipe: Recipe) -> list[object]:
     return [
-        recipe.content.name if recipe.content else "",
+        recipe.subject,
         " + ".join(style.name for style in recipe.styles),
         " + ".join(f"{style.weight:g}" for style in recipe.styles),
         recipe.main_prompt,

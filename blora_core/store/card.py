@@ -10,8 +10,8 @@ from pydantic import Field
 from ..errors import InputError
 from ..values.adapter import Adapter, Origin
 from ..values.blocks import CONTENT, STYLE, Block
+from ..values.framing import Crop, View
 from ..values.model_spec import ModelSpec
-from ..values.picture import Crop, View
 from ..values.recipe import Ingredient
 from ..values.settings import Training
 from ..values.value import Digest, Stored, Text
@@ -30,7 +30,7 @@ class Card(Stored):
     crop: Crop = Crop()
     squeezed: bool = False  # Whether the whole frame was squeezed into the learned size, instead of cut to it.
     left_out: str = ""  # What an imported file held besides.
-    lab: bool = False  # Made for a study, and so not listed.
+    lab: bool = False  # Made for a study or a batch, and so not listed.
     created: float = Field(default_factory=time.time)
     chosen: float = 0  # When it was last picked from among its picture's versions.
     tuned: str = ""  # How its steps, rank and rate differ from its model's own.

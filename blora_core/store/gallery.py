@@ -19,6 +19,10 @@ class Entry(NamedTuple):
     key: str
     members: tuple[str, ...]  # The files that it is found by: a result, a batch's results, or a study.
 
+    @property
+    def shelf(self) -> str:
+        return "batches" if self.key.startswith("studies/batch-") else self.key.partition("/")[0]
+
 
 @dataclass(frozen=True)
 class Gallery:

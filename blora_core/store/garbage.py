@@ -34,7 +34,9 @@ def collect(recipes: Recipes, cards: Iterable[Card] = (), outputs: Collection[Ou
                 library.remove([score])
 
     if pictures:
-        library.remove(pictures - {key for card in library.cards() for key in card.files})
+        unused = pictures - {key for card in library.cards() for key in card.files}
+        masks = [key for key in library.keys("masks") if key.partition("-")[0].replace("masks", "uploads") in unused]
+        library.remove([*unused, *masks])
 
 
 def _is_sample(recipes: Recipes, output: Output) -> bool:

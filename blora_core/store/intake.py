@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,17 +12,26 @@ from PIL import Image
 
 from ..errors import InputError
 from ..values.adapter import TRIGGER_PLACE, Adapter, Origin, imported_id, read_adapter
+from ..values.framing import Crop, framed, training_size
 from ..values.model_spec import ModelSpec
-from ..values.picture import Crop, framed, noted_png, picture_size, pixel_count, read_picture, training_size
+from ..values.picture import noted_png, picture_size, pixel_count, read_picture
 from ..values.settings import MAX_PICTURES, Training
+from ..values.source import Mask, mask_key
 from ..values.value import Stored, digest
 from .card import Card, Family
 from .hub import HubAdapter
 from .library import Library
 from .sharing import MB, Limits
 
-NAME_LENGTH = 80
+NAME_LENGTH, MAX_BATCH = 80, 200
 HUGE_PIXELS = 52_000_000
+_SYSTEM_FILE = re.compile(
+    r"(?i)(^|/)(\.[^/]*|thumbs\.db|desktop\.ini|icon\r|[^/]*\.(xmp|aae))$|(^|/)(__macosx|@eadir)/"
+)
+
+
+class MaskError(InputError):
+    """A mask does not fit one picture, and may fit the next."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,40 @@ class Intake:
             raise InputError("A picture gets its own trigger. Give one only for an adapter file.")
         return self.pictures(paths, training or self.spec.profile.training)
 
-    def pictures(self, paths: Sequence[Path], training: Training, crop: Crop = Crop(), name: str = "") -> Card:
+    def photos(self, paths: Sequence[Path]) -> tuple[dict[Path, Card], list[str]]:
+        """A card for each photo of a batch, which is not listed, and what is wrong with each file that gives none."""
+        if len(paths) > MAX_BATCH:
+            raise InputError(f"A batch has up to {MAX_BATCH} pictures, not {len(paths)}.")
+
+        def card_or_problem(path: Path) -> Card | str:
+            try:
+                card = self.pictures([path], self.spec.profile.training, listed=False)
+            except InputError as error:
+                return str(error)
+            return card.but(name=clean_name(path.stem))
+
+        with ThreadPoolExecutor(2) as threads:
+            found = dict(zip(paths, threads.map(card_or_problem, paths), strict=True))
+        cards = {path: one for path, one in found.items() if isinstance(one, Card)}
+        return cards, [one for one in found.values() if isinstance(one, str)]
+
+    def mask(self, path: Path, card: Card, *, inverted: bool = False) -> Mask:
+        """A mask for a card's first picture."""
+        if not card.uploads:
+            raise InputError(f"{card.name} came without its picture, so no part of it can be kept.")
+        (width, height), own = picture_size(path), picture_size(self.library.path(card.upload_keys[0]))
+        if abs(width * own[1] / (height * own[0]) - 1) > 0.02:
+            raise MaskError(f"The mask is {width}x{height}, which is not the shape of {card.name}, {own[0]}x{own[1]}.")
+        read_picture(path, 64)
+        mask = Mask(file=digest(data := path.read_bytes()), inverted=inverted)
+        if mask.file != card.uploads[0]:
+            self.check_room(len(data))
+            self.library.write(mask_key(card.uploads[0], mask.file), data)
+        return mask
+
+    def pictures(
+        self, paths: Sequence[Path], training: Training, crop: Crop = Crop(), name: str = "", *, listed: bool = True
+    ) -> Card:
         """The card for learning these pictures of one subject. Asked again, it is the same card."""
         if not 1 <= len(paths) <= MAX_PICTURES:
             raise InputError(f"A subject is learned from 1 to {MAX_PICTURES} pictures, not {len(paths)}.")
@@ -59,10 +101,13 @@ class Intake:
             trigger=trigger, model=self.spec.model, training=training, pictures=ids, size=by_id[ids[0]].size
         )
         known = self.library.find_card(origin.id)
-        uploads = tuple(digest(path.read_bytes()) for path in paths)
+        if known and not listed and known.uploads and all(map(self.library.has, known.upload_keys)):
+            return known
+        uploads, name = tuple(digest(path.read_bytes()) for path in paths), clean_name(name or paths[0].stem)
         card = Card(
             id=origin.id,
-            name=known.name if known and not known.lab else self._name(name or paths[0].stem, frozenset(uploads)),
+            name=known.name if known and not known.lab else self._name(name, frozenset(uploads), listed),
+            lab=not listed and (not known or known.lab),
             origin=origin,
             blocks=training.blocks,
             text_width=self.spec.text_width,
@@ -124,13 +169,17 @@ class Intake:
     def check_room(self, *sizes: int) -> None:
         if self.limits:
             self.limits.check(upload_mb=max(sizes, default=0) / MB)
-            self.limits.check_room(self.library, sum(sizes))
+        self.check_total(sum(sizes))
 
-    def _name(self, wanted: str, family: Family) -> str:
+    def check_total(self, size: int) -> None:
+        if self.limits:
+            self.limits.check_room(self.library, size)
+
+    def _name(self, wanted: str, family: Family, listed: bool) -> str:
         """Another picture's name gets a number."""
-        taken = {card.name for card in self.library.listed_cards() if card.family != family}
-        names = (f"{clean_name(wanted)} {number}" for number in itertools.count(2))
-        return next(name for name in itertools.chain([clean_name(wanted)], names) if name not in taken)
+        taken = {card.name for card in self.library.listed_cards() if card.family != family} if listed else ()
+        names = (f"{wanted} {number}" for number in itertools.count(2))
+        return next(name for name in itertools.chain([wanted], names) if name not in taken)
 
     def _frame(self, path: Path, crop: Crop) -> tuple[str, Image.Image]:
         """The pixels to learn, and their id."""
@@ -165,3 +214,11 @@ def _trigger(prompt: str, pictures: Sequence[str]) -> str:
 def clean_name(name: str) -> str:
     """One line of valid Unicode: a file's name may hold neither."""
     return " ".join(name.encode(errors="replace").decode().split())[:NAME_LENGTH] or "Untitled"
+
+
+def without_system_files(paths: Iterable[Path]) -> list[Path]:
+    """With each folder's files in its place, in order of name."""
+    files = (
+        file for path in paths for file in (sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path])
+    )
+    return [file for file in files if not _SYSTEM_FILE.search(file.as_posix())]

@@ -6,7 +6,7 @@ import os
 import re
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -16,9 +16,10 @@ from filelock import FileLock
 from PIL import Image
 
 from ..errors import InputError
-from ..values.adapter import read_adapter
-from ..values.picture import Size, View, encoded, picture_size, read_picture, window
-from ..values.recipe import Recipe
+from ..values.adapter import imported_id, read_adapter
+from ..values.framing import Size, View, viewed
+from ..values.picture import encoded, is_cutout, picture_size, read_picture
+from ..values.recipe import Ingredient, Recipe
 from ..values.value import Stored, digest
 from .card import Card, Family, adapter_key, by_family, entry_key
 from .config import Config
@@ -101,6 +102,18 @@ class Library:
         except (OSError, InputError):
             return self._recovered_card(card_id)
 
+    def id_of(self, part: Ingredient) -> str:
+        """An adapter is known by what made it where it was learned, and by its weights where it was imported."""
+        if self.find_card(part.adapter):
+            return part.adapter
+        for card in self.cards():
+            if card.origin.trigger == part.trigger and self.has(card.key):
+                with suppress(InputError):
+                    adapter = read_adapter(self.path(card.key))
+                    if part.adapter in (imported_id(adapter), card.origin.known and card.origin.id):
+                        return card.id
+        return part.adapter
+
     def find_cards(self, ids: Iterable[str]) -> list[Card]:
         """Those that are still there."""
         return list(filter(None, map(self.find_card, ids)))
@@ -154,9 +167,12 @@ class Library:
         return self.view(card.views[card.cover_keys.index(key)], least_side)
 
     def view(self, view: View, least_side: int | None = None) -> Image.Image:
-        picture = read_picture(self.path(view.key), least_side and math.ceil(least_side * view.crop.magnification))
-        left, top, right, bottom = window(picture.size, view.shape or view.crop.size_in(picture.size), view.crop)
-        return picture.crop((int(left), int(top), math.ceil(right), math.ceil(bottom)))
+        return viewed(
+            read_picture(self.path(view.key), least_side and math.ceil(least_side * view.crop.magnification)), view
+        )
+
+    def is_cutout(self, view: View) -> bool:
+        return _is_cutout(self.path(view.key))
 
     def shape(self, view: View) -> Size:
         return view.shape or view.crop.size_in(_upload_size(self.path(view.key)))
@@ -182,7 +198,9 @@ class Library:
             return None
 
 
+is_key = _KEY.fullmatch
 _upload_size = lru_cache(maxsize=1000)(picture_size)  # An upload is named by its hash, so it never changes.
+_is_cutout = lru_cache(maxsize=1000)(is_cutout)
 
 
 @lru_cache(maxsize=200_000)

@@ -22,20 +22,28 @@ def marks(library: Library) -> dict[str, Mark]:
     return {mark.key: mark for mark in listed("all", (library.root / "marks",), read)}
 
 
+def marked(library: Library, project: str | None = None) -> list[str]:
+    """The keys of what is in a project, or else of what has a star."""
+    chosen = (
+        mark for mark in marks(library).values() if (mark.starred if project is None else project in mark.projects)
+    )
+    return [mark.key for mark in chosen if library.has(mark.key)]
+
+
 def mark_of(library: Library, key: str) -> Mark:
-    return library.load(_file(key), Mark) or Mark(key=key)
+    return library.load(mark_key(key), Mark) or Mark(key=key)
 
 
 def save_mark(library: Library, mark: Mark) -> None:
     if not (mark.starred or mark.projects):
         unmark(library, [mark.key])
     elif library.has(mark.key):
-        library.save(_file(mark.key), mark)
+        library.save(mark_key(mark.key), mark)
 
 
 def unmark(library: Library, keys: Iterable[str]) -> None:
-    library.remove(map(_file, keys))
+    library.remove(map(mark_key, keys))
 
 
-def _file(key: str) -> str:
+def mark_key(key: str) -> str:
     return f"marks/{digest(key)}.json"

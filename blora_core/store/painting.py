@@ -7,9 +7,10 @@ from pathlib import Path
 from PIL import Image
 
 from ..errors import InputError
-from ..finish.painter import CANVAS_SIDES, Drawing, Source, finish, sketch
-from ..values.picture import View, encoded, read_picture
-from ..values.recipe import Recipe, finish_size
+from ..finish.painter import CANVAS_SIDES, Choices, Drawing, Material, finish, sketch
+from ..values.framing import View, bounded_size
+from ..values.picture import encoded, read_picture
+from ..values.recipe import Recipe
 from .library import LARGE, Library
 
 SKETCH_SIDE = 512
@@ -21,15 +22,16 @@ def finished(library: Library, recipe: Recipe, drawing: Drawing) -> Image.Image:
     assert recipe.finish
     size, pictures = recipe.finish.size, recipe.finish.pictures
     content, styles = None, []
-    if recipe.content and (views := pictures.get(recipe.content.adapter)):
-        content = Source(_view(library, views[0], min(size)), recipe.content.weight)
+    if recipe.source:
+        content = Material(_view(library, recipe.source.view, min(size)), 1)
+    elif recipe.content and (views := pictures.get(recipe.content.adapter)):
+        content = Material(_view(library, views[0], min(size)), recipe.content.weight)
     style_side = min(max(min(size), 512), CANVAS_SIDES[1])  # A moodboard's pictures are all held at once.
     for style in recipe.styles:
         views = pictures.get(style.adapter, ()) if style.weight else ()
-        styles += [Source(_view(library, view, style_side), style.weight / len(views)) for view in views]
-    return finish(
-        drawing, content, styles, size, brush=recipe.finish.brush, keep_colours=recipe.keep_colours, seed=recipe.seed
-    )
+        styles += [Material(_view(library, view, style_side), style.weight / len(views)) for view in views]
+    choices = Choices(recipe.finish.brush, recipe.keep_colours, recipe.seed, recipe.framing, recipe.variations)
+    return finish(drawing, content, styles, size, choices)
 
 
 def sketch_jpeg(library: Library, content_id: str, style_id: str) -> bytes:
@@ -44,7 +46,7 @@ def sketch_jpeg(library: Library, content_id: str, style_id: str) -> bytes:
 @lru_cache(maxsize=64)
 def _sketch(content_path: Path, style_path: Path) -> bytes:
     content = read_picture(content_path)
-    return encoded(sketch(content, read_picture(style_path), finish_size(content.size, SKETCH_SIDE)), "JPEG")
+    return encoded(sketch(content, read_picture(style_path), bounded_size(content.size, SKETCH_SIDE)), "JPEG")
 
 
 def _view(library: Library, view: View, side: int) -> Image.Image:

@@ -7,11 +7,11 @@ from functools import lru_cache, partial
 from typing import Any
 
 from ..errors import InputError
-from ..values.adapter import imported_id, read_adapter
 from ..values.blocks import STYLE
+from ..values.framing import Shape, Size, bounded_size
 from ..values.model_spec import ModelSpec
-from ..values.picture import Size, training_size
-from ..values.recipe import Finish, Ingredient, Recipe, finish_size
+from ..values.recipe import Finish, Ingredient, Recipe
+from ..values.source import MOST_KEPT, Composition, Source
 from .card import Card
 from .library import Library
 from .output import Output
@@ -29,30 +29,68 @@ class Recipes:
         content: Ingredient | None = None,
         styles: Sequence[Ingredient] = (),
         *,
+        shape: Shape = Shape(),
         size: Size | None = None,
-        ratio: Size | None = None,
         finish: bool | None = None,
         **choices: Any,
     ) -> Recipe:
         """A recipe with the model's own settings wherever a choice is None. Its size follows the content's."""
-        own_size = self._size(self.library.find_card(content.adapter) if content else None)
-        usual = {"model": self.spec.model, "size": own_size, "sampling": self.spec.profile.sampling}
+        usual = {"model": self.spec.model, "size": self._size(None), "sampling": self.spec.profile.sampling}
         recipe = Recipe.model_validate(usual | {"content": content, "styles": styles} | Recipe.own_choices(choices))
         if finish is None:
             finish = self.spec.profile.finish or choices.get("brush") is not None
-        if ratio and not size:
-            size = finish_size(ratio, FINISH_SIDE) if finish else training_size(ratio, self.spec.profile.side)
-        return (self.finished(recipe, size) if finish else recipe.overridden(size=size)).with_choices(choices)
+        return self.shaped(recipe, shape.overridden(size=size), finish=finish).with_choices(choices)
 
-    def finished(self, recipe: Recipe, size: Size | None = None, side: int = FINISH_SIDE) -> Recipe:
-        """The recipe with a finish from its cards' pictures. Without a size, it has the content's aspect."""
+    def shaped(self, recipe: Recipe, shape: Shape, *, finish: bool) -> Recipe:
+        """A size that the model can draw is drawn as it is. Any other is drawn at the model's own, and resized."""
+        card = self.library.find_card(recipe.content.adapter) if recipe.content else None
+        recipe, side = recipe.but(size=self._size(card), delivered=None), self.spec.profile.side
+        if finish:
+            return self.finished(recipe, shape)
+        recipe = recipe.but(finish=None)
+        if shape.size and (self.spec.profile.square_only or all(n % 8 == 0 and n <= 2048 for n in shape.size)):
+            return recipe.but(size=shape.size)
+        original = self.library.shape(recipe.source.view) if recipe.source else recipe.size
+        if not shape.given and (self.spec.profile.square_only or not recipe.source):
+            return recipe
+        wanted = recipe.but(delivered=shape.of(original, side)).result_size
+        drawn = bounded_size(wanted, side, longest=2048, step=8)
+        return recipe.but(size=drawn, delivered=wanted if wanted != drawn else None)
+
+    def finished(self, recipe: Recipe, shape: Shape = Shape(), side: int = FINISH_SIDE) -> Recipe:
+        """The recipe with a finish from its cards' pictures."""
         self._check_finish()
         cards = self.library.find_cards(part.adapter for part in recipe.ingredients)
         pictures = {card.id: card.views for card in cards if card.views}
-        subject = pictures.get(recipe.content.adapter) if recipe.content else None
-        size = size or finish_size(self.library.shape(subject[0]) if subject else recipe.size, side)
-        finish = recipe.finish or Finish(size=size)
-        return recipe.but(finish=finish.but(size=size, pictures=pictures))
+        subject = (
+            [recipe.source.view] if recipe.source else pictures.get(recipe.content.adapter if recipe.content else "")
+        )
+        size = shape.of(self.library.shape(subject[0]) if subject else recipe.size, side)
+        return recipe.but(finish=(recipe.finish or Finish(size=size)).but(size=size, pictures=pictures))
+
+    def source(self, card: Card, composition: Composition = Composition()) -> Source:
+        """A card's first picture, to be restyled as it lies."""
+        if not card.uploads:
+            raise InputError(f"{card.name} came without its picture, so it has no composition to keep.")
+        view = card.views[0].but(shape=None)
+        return self.composed(Source(card=card.id, name=card.label, view=view), composition)
+
+    def composed(self, source: Source, asked: Composition) -> Source:
+        controlnet = self.spec.profile.controlnet
+        if asked.keep_layout is not None:
+            source = source.but(
+                edges=asked.keep_layout if controlnet else 0, redraw=round(1 - MOST_KEPT * asked.keep_layout, 6)
+            )
+        source = source.overridden(edges=asked.edges, redraw=asked.redraw, mask=asked.mask)
+        fills_the_gaps = source.masked_by_itself and source.mask and source.mask.inverted
+        transparent = self.library.is_cutout(source.view) and not fills_the_gaps
+        name = (source.controlnet or (controlnet.name if controlnet else "")) if source.edges else ""
+        return source.but(transparent=transparent, controlnet=name)
+
+    def own_source(self, content: Card, asked: Composition, *, finish: bool) -> Source | None:
+        """The content's picture, where anything calls for it. Without that, a result is exactly the paper's."""
+        cutout = finish and content.views and self.library.is_cutout(content.views[0])
+        return self.source(content, asked) if asked.needs_a_picture or cutout else None
 
     def reconstruction(self, card: Card) -> Recipe:
         """All of an adapter's blocks, under the prompt that it was trained with, as the model alone draws them."""
@@ -83,7 +121,7 @@ class Recipes:
 
     def relinked(self, recipe: Recipe) -> Recipe:
         """A stored recipe, with each adapter under the id that it has in this library."""
-        ids = {part.adapter: self._id_here(part) for part in recipe.ingredients}
+        ids = {part.adapter: self.library.id_of(part) for part in recipe.ingredients}
         content = recipe.content and recipe.content.but(adapter=ids[recipe.content.adapter])
         styles = [style.but(adapter=ids[style.adapter]) for style in recipe.styles]
         finish = recipe.finish
@@ -99,11 +137,23 @@ class Recipes:
             raise InputError(f"By itself, the model {name} draws only at the size {profile.side}x{profile.side}.")
         if recipe.draft and not profile.draft:
             raise InputError(f"The model {name} has no few-step LoRA, so it cannot draw a draft.")
+        if recipe.source:
+            self._check_source(recipe.source)
         if recipe.finish:
             self._check_finish()
             for part in recipe.ingredients:
                 if not all(self.library.has(view.key) for view in recipe.finish.pictures.get(part.adapter, ())):
                     raise InputError(f"The finish needs the picture of {part.name}: add it again, or do without one.")
+
+    def _check_source(self, source: Source) -> None:
+        controlnet = self.spec.profile.controlnet
+        if not all(map(self.library.has, source.keys)):
+            raise InputError(f"{source.name}, or its mask, is not in this library: add it again.")
+        if source.edges and not (controlnet and controlnet.name == source.controlnet):
+            wanted = f"the ControlNet {source.controlnet}" if source.controlnet else "a ControlNet"
+            raise InputError(
+                f"Following edges takes {wanted}, which {self.spec.model.name} lacks. Give it with --controlnet."
+            )
 
     def _check_finish(self) -> None:
         if not self.spec.profile.finish:
@@ -112,18 +162,6 @@ class Recipes:
     def _size(self, card: Card | None) -> Size:
         learned_at = card.origin.size if card and card.made_for(self.spec) else None
         return learned_at or (self.spec.profile.side, self.spec.profile.side)
-
-    def _id_here(self, part: Ingredient) -> str:
-        """An adapter is known by what made it where it was learned, and by its weights where it was imported."""
-        if self.library.find_card(part.adapter):
-            return part.adapter
-        for card in self.library.cards():
-            if card.origin.trigger == part.trigger and self.library.has(card.key):
-                with suppress(InputError):
-                    adapter = read_adapter(self.library.path(card.key))
-                    if part.adapter in (imported_id(adapter), card.origin.known and card.origin.id):
-                        return card.id
-        return part.adapter
 
 
 _samples = lru_cache(maxsize=256)(Recipes._samples)  # The Library tab asks for a dozen cards' at every tick.

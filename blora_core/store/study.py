@@ -38,7 +38,7 @@ class Study(Stored):
     cards: tuple[Card, ...] = ()  # Adapters that exist for this study's sake.
     scored: bool = False
     swapped: tuple[bool, ...] = ()  # In a blind pick, the rows whose two cells are shown the other way round.
-    kind: Literal["grid", "lab"] = "grid"
+    kind: Literal["grid", "lab", "batch"] = "grid"
     note: Text = ""  # What to look for.
     started: float = 0  # Of a blind pick, so that repeating it starts a new tally.
     opened_as: Annotated[str, Field(exclude=True)] = ""
@@ -46,7 +46,8 @@ class Study(Stored):
     @cached_property
     def key(self) -> str:
         """Its file's name. A new study is named by its hash, so that starting it again finds the same one."""
-        return self.opened_as or f"studies/{digest(self.identity(exclude={'cards'}))}.json"
+        prefix = "batch-" if self.kind == "batch" else ""  # So that the Gallery can sort it without reading it.
+        return self.opened_as or f"studies/{prefix}{digest(self.identity(exclude={'cards'}))}.json"
 
     @cached_property
     def table(self) -> list[list[Output | None]]:
@@ -107,4 +108,5 @@ def _references(path: str, key: str) -> frozenset[str]:
     except (InputError, FileNotFoundError):
         return frozenset()
     adapters = {adapter_key(part.adapter) for output in study.outputs for part in output.recipe.ingredients}
+    adapters |= {adapter_key(output.recipe.source.card) for output in study.outputs if output.recipe.source}
     return frozenset({*adapters, *(card.key for card in study.cards), *(output.key for output in study.outputs)})

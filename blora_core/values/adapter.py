@@ -18,9 +18,9 @@ from safetensors import SafetensorError, safe_open
 
 from ..errors import InputError, failing_as, one_line
 from .blocks import CONTENT, STYLE, Block, block_of
+from .framing import Size
 from .layouts import Layout, Part, other_kind, parse_key, spell_key
 from .model_spec import ModelName
-from .picture import Size
 from .settings import Training
 from .value import Digest, Stored, digest
 

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 
 from ..errors import InputError
 from ..installation import bundled
-from .settings import DRAFT_SAMPLING, SDXL_COMPANIONS, Profile
+from .settings import DRAFT_SAMPLING, SDXL_COMPANIONS, Companion, Profile
 from .value import Digest, Value, digest
 
 SDXL = "stabilityai/stable-diffusion-xl-base-1.0"
@@ -61,6 +61,14 @@ def find_model(choice: str) -> ModelSpec:
         model = ModelName(id=digest(choice), name="SDXL" if choice == SDXL else choice)
         return ModelSpec(source=choice, model=model, profile=_profile_by_name(choice))
     raise InputError(f"The model {choice} was not found: give `mini`, a hub id, a folder or a .safetensors file.")
+
+
+def find_controlnet(choice: str) -> Companion:
+    if (folder := Path(choice).expanduser().resolve()).is_dir():
+        return Companion(name=folder.name, source=str(folder))
+    if not HUB_ID.fullmatch(choice):
+        raise InputError(f"The ControlNet {choice} was not found: give a hub id or a folder.")
+    return Companion(name=choice, source=choice)
 
 
 def checkpoint_keys(path: Path) -> set[str]:

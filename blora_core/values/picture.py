@@ -1,28 +1,34 @@
-"""The one picture reader, and the framing that decides which pixels are learned."""
+"""The one picture reader."""
 
 import io
-import math
-import re
+import struct
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any
 
 import numpy as np
 import pi_heif
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageFilter, ImageOps, UnidentifiedImageError
 from PIL.PngImagePlugin import PngInfo
-from pydantic import Field, model_validator
 
 from ..errors import InputError, one_line
-from .value import Digest, Value
+from .framing import Size, scaled
+from .svg import is_svg, rendered
 
 MAX_PIXELS = 120_000_000
 LARGE_PIXELS = 25_000_000
-Size = tuple[int, int]
+_profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+SRGB = _profile[:24] + struct.pack(">6H", 2000, 1, 1, 0, 0, 0) + _profile[36:]  # With a date that stays the same.
+FORMATS: dict[str, tuple[str, dict[str, Any]]] = {
+    "png": ("PNG", {}),
+    "jpg": ("JPEG", {"quality": 95, "subsampling": 0}),
+    "webp": ("WEBP", {"quality": 95, "method": 2}),
+    "tif": ("TIFF", {"compression": "tiff_lzw"}),
+}
 # However many people upload at once, the process decodes one large picture and two smaller ones at a time.
 _large_decoder, _decoders = threading.BoundedSemaphore(1), threading.BoundedSemaphore(2)
 
@@ -34,20 +40,53 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `r
 
 
 def read_picture(path: str | PathLike[str], least_side: int | None = None) -> Image.Image:
-    """The picture as a viewer shows it: upright, in sRGB, on white, at its own size.
+    """The picture as a viewer shows it: upright, in sRGB, on white unless that would hide it, at its own size.
 
     With `least_side`, it is reduced by a whole factor that keeps both sides as long as that: a JPEG as it is decoded.
     """
+    return _read(path, least_side, flattened)
+
+
+def read_cutout(path: Path, least_side: int | None = None) -> Image.Image:
+    """As `read_picture`, but in RGBA if any of it is transparent."""
+    return _read(path, least_side, lambda picture: picture)
+
+
+def is_cutout(path: Path) -> bool:
+    with _opened(path) as picture:
+        possible = picture.has_transparency_data
+    return possible and read_cutout(path, 256).mode == "RGBA"
+
+
+def flattened(picture: Image.Image) -> Image.Image:
+    if picture.mode != "RGBA":
+        return picture
+    flat = Image.new("RGB", picture.size, _backdrop(picture))
+    flat.paste(picture, mask=picture)
+    return flat
+
+
+def _read(path: str | PathLike[str], least_side: int | None, then: Callable[[Image.Image], Image.Image]) -> Image.Image:
     with _opened(path) as picture:
         if least_side:
             picture.draft(None, (least_side, least_side))
         with _turn_to_decode(picture):
             picture.load()
             ImageOps.exif_transpose(picture, in_place=True)
-            flat = _flattened(picture)
+            plain = _plain(picture)
             picture.close()  # Its memory must be free before the next one's turn.
-            factor = min(flat.size) // least_side if least_side else 1
-            return flat.reduce(factor) if factor > 1 else flat
+            plain = then(plain)
+            factor = min(plain.size) // least_side if least_side else 1
+            return plain.reduce(factor) if factor > 1 else plain
+
+
+def _backdrop(cutout: Image.Image) -> str:
+    """Grey where much of the outline is white, as a logo's for dark pages is. It shows black lettering too."""
+    small = cutout.resize(scaled(cutout.size, 400), Image.Resampling.NEAREST)
+    solid = small.getchannel("A").point(lambda level: 255 * (level > 127))
+    outline = np.asarray(solid) > np.asarray(solid.filter(ImageFilter.MinFilter(3)))
+    white = np.asarray(small)[outline][:, :3].min(1) > 235
+    return "#707070" if white.size and white.mean() > 0.3 else "white"
 
 
 def pixel_count(path: Path) -> int:
@@ -74,7 +113,9 @@ def _opened(path: str | PathLike[str]) -> Iterator[Image.Image]:
     try:
         if Path(path).stat().st_size == 0:
             raise InputError(f"{name} is empty (0 bytes).")
-        with Image.open(path, formats=_formats()) as picture:
+        with Image.open(
+            io.BytesIO(rendered(Path(path))) if is_svg(Path(path)) else path, formats=_formats()
+        ) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield picture
@@ -95,13 +136,13 @@ def _formats() -> list[str]:
     return [name for name in Image.ID if name != "EPS"]  # Pillow would hand an EPS, a program, to Ghostscript.
 
 
-def _flattened(picture: Image.Image) -> Image.Image:
+def _plain(picture: Image.Image) -> Image.Image:
     profile = picture.info.get("icc_profile")
     picture = _eight_bit(picture)
     alpha = picture.convert("RGBA").getchannel("A") if picture.has_transparency_data else None
     colours = _srgb(picture, profile)
-    if alpha:
-        colours = Image.composite(colours, Image.new("RGB", colours.size, "white"), alpha)
+    if alpha and alpha.getextrema()[0] != 255:
+        colours.putalpha(alpha)
     colours.info = {}
     return colours
 
@@ -121,7 +162,7 @@ def _srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
     if picture.mode not in ("RGB", "CMYK", "L", "LAB"):
         picture = picture.convert("LA" if picture.mode in ("1", "LA") else "RGBA")
         picture = picture.convert(picture.mode[:-1])
-    if profile:
+    if profile and profile != SRGB:
         try:
             srgb = ImageCms.createProfile("sRGB")
             return ImageCms.profileToProfile(picture, io.BytesIO(profile), srgb, outputMode="RGB") or picture
@@ -130,110 +171,23 @@ def _srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
     return picture.convert("RGB")
 
 
-Share = Annotated[float, Field(ge=0, le=1)]
-WHOLE = (0.0, 0.0, 1.0, 1.0)
-LEAST_BOX = 0.02
-
-
-class Crop(Value):
-    """A box on a picture. Within it, a window can be zoomed in, and moved from left to right and top to bottom."""
-
-    zoom: Annotated[float, Field(ge=1, le=4)] = 1.0
-    across: Share = 0.5
-    down: Share = 0.5
-    box: Annotated[tuple[Share, Share, Share, Share], Field(title="crop")] = WHOLE  # Left, top, right and bottom.
-
-    @model_validator(mode="after")
-    def _has_room(self) -> Self:
-        if min(self._shares) < LEAST_BOX:
-            raise InputError("That crop is too small. Drag a larger box.")
-        return self
-
-    @property
-    def whole(self) -> bool:
-        return self.zoom == 1 and self.box == WHOLE
-
-    @property
-    def magnification(self) -> float:
-        return self.zoom / min(self._shares)
-
-    @property
-    def label(self) -> str:
-        left, top, right, bottom = (round(side) for side in window((100, 100), self.size_in((100, 100)), self))
-        return f"crop {right - left}\N{MULTIPLICATION SIGN}{bottom - top}% at {left}, {top}"
-
-    def size_in(self, size: Size) -> Size:
-        """The size of its box on a picture of this size."""
-        return max(1, round(size[0] * self._shares[0])), max(1, round(size[1] * self._shares[1]))
-
-    @property
-    def _shares(self) -> tuple[float, float]:
-        return self.box[2] - self.box[0], self.box[3] - self.box[1]
-
-
-class View(Value):
-    """The part of an uploaded file that an adapter was learned from."""
-
-    upload: Digest
-    crop: Crop = Crop()
-    shape: Size | None = None  # The aspect that it was cut to, unless it kept its own.
-
-    @property
-    def key(self) -> str:
-        return f"uploads/{self.upload}"
-
-
-def parse_size(text: str) -> Size:
-    width, _, height = (part.strip() for part in text.lower().replace("\N{MULTIPLICATION SIGN}", "x").partition("x"))
-    if not (width.isdecimal() and height.isdecimal()):
-        raise InputError(f"size: {text!r:.40} is not a width and a height, like 1024x768")
-    return int(width), int(height)
-
-
-def parse_ratio(text: str) -> Size:
-    found = re.fullmatch(r" *(\d{1,4}(?:[.,]\d{1,3})?) *: *(\d{1,4}(?:[.,]\d{1,3})?) *", text)
-    width, height = (round(float(side.replace(",", ".")) * 1000) for side in (found.groups() if found else "00"))
-    if not (width and height):
-        raise InputError(f"size: {text!r:.40} is not a ratio, like 16:9")
-    return width // math.gcd(width, height), height // math.gcd(width, height)
-
-
-def training_size(size: Size, side: int) -> Size:
-    """About `side` squared pixels with the aspect kept up to 2:1, in steps of 64 at SDXL's 1024."""
-    stretch, step = math.sqrt(min(max(size[0] / size[1], 0.5), 2)), max(8, side // 128 * 8)
-    return round(side * stretch / step) * step, round(side / stretch / step) * step
-
-
-def window(size: Size, shape: Size, crop: Crop) -> tuple[float, float, float, float]:
-    """The box with the aspect of `shape` that a crop takes from a picture of this size."""
-    room = crop.size_in(size)
-    scale = min(room[0] / shape[0], room[1] / shape[1]) / crop.zoom
-    width, height = min(shape[0] * scale, room[0]), min(shape[1] * scale, room[1])
-    left = min(size[0] * crop.box[0], size[0] - room[0]) + (room[0] - width) * crop.across
-    top = min(size[1] * crop.box[1], size[1] - room[1]) + (room[1] - height) * crop.down
-    return left, top, left + width, top + height
-
-
-def framed(picture: Image.Image, size: Size, crop: Crop, *, squeeze: bool = False) -> Image.Image:
-    """The crop's window, cut or squeezed to `size`. It is resampled once and bilinearly, as in the official script."""
-    box = window(picture.size, crop.size_in(picture.size) if squeeze else size, crop)
-    return picture.resize(size, Image.Resampling.BILINEAR, box=box)
-
-
-def scaled(size: Size, side: float) -> Size:
-    """The same aspect with `side` squared pixels."""
-    scale = side / math.sqrt(size[0] * size[1])
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
-
-
 def encoded(picture: Image.Image, kind: str, **options: Any) -> bytes:
-    """The bytes of a PNG or JPEG file."""
+    """The bytes of a file in one of Pillow's formats."""
     file = io.BytesIO()
-    picture.save(file, kind, **{"compress_level": 1, "quality": 88, **options})
+    picture.save(file, kind, **{"PNG": {"compress_level": 1}, "JPEG": {"quality": 88}}.get(kind, {}) | options)
     return file.getvalue()
 
 
 def noted_png(picture: Image.Image, keyword: str, note: str) -> bytes:
     info = PngInfo()
     info.add_itxt(keyword, note)
-    return encoded(picture, "PNG", pnginfo=info)
+    return encoded(picture, "PNG", pnginfo=info, icc_profile=SRGB)
+
+
+def delivered(png: bytes, suffix: str) -> bytes:
+    """A result in one of `FORMATS`. Only a PNG holds its recipe, and only a JPEG loses its transparency."""
+    kind, options = FORMATS[suffix]
+    if kind == "PNG":
+        return png
+    with Image.open(io.BytesIO(png)) as picture:
+        return encoded(flattened(picture) if kind == "JPEG" else picture, kind, icc_profile=SRGB, **options)

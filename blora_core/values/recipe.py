@@ -13,18 +13,21 @@ from ..errors import InputError
 from .adapter import Trigger
 from .blocks import STYLE, Block
 from .declaration import Setting, settings_of
+from .framing import Crop, Size, View
 from .model_spec import ModelName
-from .picture import Size, View, noted_png, scaled
+from .picture import noted_png
 from .prompts import OTHER_SYNTAX, PLACEHOLDER, PRESETS, compose, decompose, tidied
 from .settings import DRAFT_SAMPLING, Companion, Profile, Sampling
+from .source import Source
 from .text import file_name
 from .value import Digest, Seed, Stored, Text, Value, digest
 
 KEEP_COLOURS = 0.45  # The supplement advises 0.4 to 0.5.
 Weight = Annotated[float, Field(ge=0, le=3, title="strength (alpha)")]
 Side = Annotated[int, Field(ge=32, le=2048, multiple_of=8)]
-FINISH_SIDES = (32, 8192)
-FinishSide = Annotated[int, Field(ge=FINISH_SIDES[0], le=FINISH_SIDES[1])]
+ResultSide = Annotated[int, Field(ge=32, le=8192)]
+Framing = Annotated[float, Field(ge=0, le=1)]
+MOST_VARIATIONS = 30
 
 
 class Ingredient(Value):
@@ -42,17 +45,9 @@ class Ingredient(Value):
 class Finish(Value):
     """How a model's small picture is painted up to full size."""
 
-    size: tuple[FinishSide, FinishSide]
+    size: tuple[ResultSide, ResultSide]
     brush: Annotated[float, Field(ge=0.25, le=4), Setting("Brush size", "From faithful to painterly")] = 1.0
     pictures: dict[Digest, tuple[View, ...]] = {}  # By adapter. An imported one has none.
-
-
-def finish_size(shape: Size, side: int) -> Size:
-    """About `side` squared pixels in this aspect, as far as the limits on a side allow."""
-    shortest, longest = FINISH_SIDES
-    size = scaled(shape, side)
-    shrink = min(1, longest / max(size))
-    return max(round(size[0] * shrink), shortest), max(round(size[1] * shrink), shortest)
 
 
 class Half(NamedTuple):
@@ -94,6 +89,11 @@ class Recipe(Stored):
     sampling: Sampling = Sampling()
     finish: Finish | None = None
     draft: Annotated[bool, Setting("Draft", "A rougher picture in a tenth of the time, by SDXL-Lightning")] = False
+    source: Source | None = None
+    across: Annotated[Framing, Setting("Framing across", "Which part another shape takes, from left to right")] = 0.5
+    down: Annotated[Framing, Setting("Framing down", "The same from top to bottom")] = 0.5
+    delivered: Annotated[tuple[ResultSide, ResultSide] | None, Field(title="size")] = None  # What it is resized to.
+    variations: Annotated[tuple[Seed, ...], Field(max_length=MOST_VARIATIONS)] = ()  # Each turns the noise a little.
 
     @model_validator(mode="after")
     def _has_what_it_names(self) -> Self:
@@ -107,7 +107,7 @@ class Recipe(Stored):
     @property
     def id(self) -> str:
         """Equal for recipes that draw the same picture, whatever their adapters are called."""
-        return digest(self.identity(exclude={"content": {"name"}, "styles": {"__all__": {"name"}}}))
+        return digest(self.identity(exclude={"content": {"name"}, "source": {"name"}, "styles": {"__all__": {"name"}}}))
 
     @property
     def ingredients(self) -> tuple[Ingredient, ...]:
@@ -119,8 +119,21 @@ class Recipe(Stored):
         return DRAFT_SAMPLING if self.draft else self.sampling
 
     @property
+    def follows_edges(self) -> bool:
+        return bool(self.source and self.source.edges)
+
+    @property
+    def framing(self) -> Crop:
+        return Crop(across=self.across, down=self.down)
+
+    @property
+    def enlarged(self) -> bool:
+        """Whether it is delivered so much larger than it is drawn that it needs new detail."""
+        return bool(self.delivered) and math.prod(self.result_size) > 1.3 * math.prod(self.size)
+
+    @property
     def result_size(self) -> Size:
-        return self.finish.size if self.finish else self.size
+        return self.finish.size if self.finish else self.delivered or self.size
 
     @property
     def megapixels(self) -> float:
@@ -157,13 +170,19 @@ class Recipe(Stored):
 
     @property
     def title(self) -> str:
-        return " + ".join(part.name for part in self.ingredients) or self.prompt
+        return " + ".join(filter(None, [self.subject, *(style.name for style in self.styles)])) or self.prompt
+
+    @property
+    def subject(self) -> str:
+        return next((part.name for part in (self.source, self.content) if part), "")
 
     @property
     def details(self) -> str:
         strength = f"strength {self.styles[0].weight:g}" if self.styles else ""
         brush = f"brush {self.finish.brush:g}" if self.finish and self.finish.brush != 1 else ""
-        return " · ".join(filter(None, [strength, brush, f"seed {self.seed}", "draft" * self.draft]))
+        kept = f"composition {self.source.keep_layout:g}" if self.source and self.source.keep_layout else ""
+        variation = f"variation {self.variations[-1]}" if self.variations else ""
+        return " · ".join(filter(None, [strength, brush, kept, f"seed {self.seed}", variation, "draft" * self.draft]))
 
     @property
     def caption(self) -> str:
@@ -182,10 +201,9 @@ class Recipe(Stored):
 
     @property
     def file_stem(self) -> str:
-        subject = self.content.name if self.content else self.words
-        return "_".join(
-            filter(None, map(file_name, [subject, *(style.name for style in self.styles[:2]), self.details]))
-        )
+        size = "{}x{}".format(*self.result_size) if self.source else ""
+        parts = [self.subject or self.words, *(style.name for style in self.styles[:2]), self.details, size]
+        return "_".join(filter(None, map(file_name, parts)))
 
     @property
     def advice(self) -> list[str]:
@@ -201,7 +219,9 @@ class Recipe(Stored):
 
     def companions(self, profile: Profile) -> list[Companion]:
         """Those of its model's that it is drawn with."""
-        return list(filter(None, [profile.draft if self.draft else None]))
+        return list(
+            filter(None, [profile.draft if self.draft else None, profile.controlnet if self.follows_edges else None])
+        )
 
     def spelled(self, prompt: str) -> str:
         """The prompt with the triggers in place."""
@@ -224,6 +244,9 @@ class Recipe(Stored):
         finish = recipe.finish and recipe.finish.overridden(**{name: choices.get(name) for name in FINISH_SETTINGS})
         return recipe.but(sampling=sampling, finish=finish)
 
+    def varied(self, seed: int) -> Self:
+        return self.but(variations=[*self.variations, seed][-MOST_VARIATIONS:])
+
     def with_alpha(self, alpha: float) -> Self:
         """The same recipe with the first style at this strength."""
         return self.but(styles=[*(first.but(weight=alpha) for first in self.styles[:1]), *self.styles[1:]])
@@ -232,6 +255,15 @@ class Recipe(Stored):
         """The same recipe without its other sources of colour: the content's own, and the words that W5 reads."""
         usual = compose("", content=bool(self.content), style=bool(self.styles))
         return self.but(keep_colours=0, block_prompts=self.block_prompts | {STYLE: usual})
+
+    @property
+    def has_own_colours(self) -> bool:
+        """Whether a finish needs it drawn `in_style_colours` as well."""
+        plain = self.in_style_colours()
+        return bool(self.finish and self.styles) and (plain.block_texts, plain.halves) != (
+            self.block_texts,
+            self.halves,
+        )
 
     def to_png(self, picture: Image.Image) -> bytes:
         return noted_png(picture, "blora", self.model_dump_json())

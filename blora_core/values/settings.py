@@ -60,7 +60,7 @@ class Companion(Value):
 
     name: str
     source: str  # A hub id, or a folder. In a `blora.json` that may be relative.
-    file: str  # Its weights.
+    file: str = ""  # Its weights, where diffusers would not find them by itself.
     gigabytes: float = 0
 
 
@@ -70,6 +70,12 @@ SDXL_COMPANIONS = {
         source="ByteDance/SDXL-Lightning",
         file="sdxl_lightning_8step_lora.safetensors",
         gigabytes=0.4,
+    ),
+    "controlnet": Companion(
+        name="diffusers/controlnet-canny-sdxl-1.0",
+        source="diffusers/controlnet-canny-sdxl-1.0",
+        file="diffusion_pytorch_model.fp16.safetensors",
+        gigabytes=2.5,
     ),
 }
 
@@ -86,6 +92,7 @@ class Profile(Value):
     subjects: tuple[str, ...] = ("backpack", "teapot", "bicycle", "lighthouse")
     materials: tuple[str, ...] = ("gold", "wood", "glass", "wool", "steel")
     draft: Companion | None = None  # A LoRA for `DRAFT_SAMPLING`.
+    controlnet: Companion | None = None  # For Canny edges.
 
     @property
     def companions(self) -> dict[str, Companion]:

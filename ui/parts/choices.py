@@ -2,16 +2,19 @@
 
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
+from itertools import product
 from typing import Any
 
 from blora_core.errors import InputError
 from blora_core.store.card import Card
 from blora_core.studio import Studio
 from blora_core.values.blocks import Block
-from blora_core.values.picture import parse_ratio, parse_size
+from blora_core.values.framing import Shape
 from blora_core.values.prompts import compose
 from blora_core.values.recipe import DRAWING_SETTINGS, KEEP_COLOURS, SETTINGS, Recipe
 from blora_core.values.settings import Profile, Training
+from blora_core.values.source import Composition, Mask
 
 from ..runtime.workspace import Role
 from .form import RATIOS
@@ -27,6 +30,7 @@ _CHIPS = {
     "keep_colours": "Original colours {}",
     "size": "Size {}",
     "finish": "No finish",
+    "invert": "Mask inverted",
     "train_steps": "Learn for {} steps",
     "rank": "Learn at rank {}",
     "lr": "Learn at rate {}",
@@ -41,21 +45,35 @@ def training_of(values: Values, profile: Profile) -> Training:
 
 
 def recipe_of(values: Values, cards: Mapping[Role, Card], studio: Studio) -> Recipe:
-    content = cards["content"].as_content(values["content_alpha"]) if "content" in cards else None
+    photo, finish = cards.get("content"), values.get("finish", False)
+    content = photo.as_content(values["content_alpha"]) if photo and not is_as_is(values, photo) else None
     weights: dict[Role, float] = {"style": values["alpha"], "blend": values["blend"]}
     styles = [cards[role].as_style(weight) for role, weight in weights.items() if role in cards]
-    words, seed, size = (values[name].strip() for name in ("words", "seed", "size"))
+    words, seed = values["words"].strip(), values["seed"].strip()
     if seed and not seed.isdecimal():
         raise InputError("The seed must be a whole number, or empty for a new one each time.")
     choices: Values = {name: values.get(name) for name in SETTINGS} | {
-        "keep_colours": values["keep_colours"] if values["keep"] and content else 0,
+        "keep_colours": values["keep_colours"] if values["keep"] and photo else 0,
         "seed": seed or secrets.randbelow(100_000),
         "prompt": words if values["exact"] or not words else compose(words, content=bool(content), style=bool(styles)),
         "block_prompts": {block: values[block] for block in Block if values[block].strip()},
-        "size": parse_size(size) if size else None,
-        "ratio": parse_ratio(values["ratio"]) if values["ratio"] != RATIOS[0] else None,
     }
-    return studio.recipes.new(content, styles, finish=values.get("finish", False), **choices)
+    if photo:
+        asked = Composition(keep_layout=values["keep_layout"], mask=mask_of(values, photo))
+        choices["source"] = (
+            studio.recipes.own_source(photo, asked, finish=finish) if content else studio.recipes.source(photo, asked)
+        )
+    return studio.recipes.new(content, styles, shape=_shape(values), finish=finish, **choices)
+
+
+def is_as_is(values: Values, photo: Card) -> bool:
+    return bool(values["as_is"] and photo.uploads)
+
+
+def mask_of(values: Values, photo: Card) -> Mask | None:
+    """A mask counts only for the picture that it was made for."""
+    upload, _, file = values["mask"].partition("-")
+    return Mask(file=file, inverted=values["invert"]) if upload in photo.uploads[:1] else None
 
 
 def values_of(recipe: Recipe, studio: Studio) -> Values:
@@ -74,9 +92,16 @@ def values_of(recipe: Recipe, studio: Studio) -> Values:
         "seed": str(recipe.seed),
         "count": 1,
     }
+    source, mask = recipe.source, recipe.source and recipe.source.mask
+    values |= {
+        "as_is": bool(source and not recipe.content),
+        "keep_layout": source.keep_layout if source else 0,
+        "mask": f"{source.view.upload}-{mask.file}" if source and mask else "",
+        "invert": bool(mask and mask.inverted),
+    }
     values |= {block.value: recipe.block_prompts.get(block, "") for block in Block}
     values |= {name: style.weight for name, style in zip(("alpha", "blend"), recipe.styles, strict=False)}
-    return values | _shape_of(recipe, studio) if same_model else values
+    return values | _shape_values(recipe, studio) if same_model else values
 
 
 def with_restored(recipe: Recipe, restored: Restored | None) -> Recipe:
@@ -107,13 +132,21 @@ def chips(values: Values, defaults: Values) -> dict[str, str]:
     return {name: _FOLDED[name].format(values[name]) for name in changed}
 
 
-def _shape_of(recipe: Recipe, studio: Studio) -> Values:
-    finished = bool(recipe.finish)
-    for ratio in RATIOS:
-        shape = parse_ratio(ratio) if ratio != RATIOS[0] else None
-        if (
-            studio.recipes.new(recipe.content, prompt="any", finish=finished, ratio=shape).result_size
-            == recipe.result_size
-        ):
-            return {"ratio": ratio, "size": "", "finish": finished}
-    return {"ratio": RATIOS[0], "size": "{}x{}".format(*recipe.result_size), "finish": finished}
+def _shape(values: Values) -> Shape:
+    if values["size"].strip():
+        return Shape.typed(values["size"], values["width"].strip())
+    return Shape.typed(
+        values["ratio"] if values["ratio"] != RATIOS[0] else "", values["width"].strip().removesuffix("px")
+    )
+
+
+def _shape_values(recipe: Recipe, studio: Studio) -> Values:
+    """The plainest that give its size."""
+    finish, plain = bool(recipe.finish), {"ratio": RATIOS[0], "width": "", "size": ""}
+    for width, ratio in product(("", str(recipe.result_size[0])), RATIOS):
+        values = plain | {"ratio": ratio, "width": width}
+        with suppress(InputError):
+            tried = studio.recipes.shaped(recipe, _shape(values), finish=finish)
+            if (tried.size, tried.result_size) == (recipe.size, recipe.result_size):
+                return values | {"finish": finish}
+    return plain | {"size": "{}x{}".format(*recipe.result_size), "finish": finish}

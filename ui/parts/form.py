@@ -36,16 +36,22 @@ def build_basics(wiring: Wiring) -> None:
         if profile.finish:
             brush = SETTINGS["brush"]
             wiring.control("brush", _slider(brush.least, brush.most, 1, label=brush.label, elem_classes="redraws"))
+    with gr.Row(equal_height=False):
+        wiring.control("keep_layout", _slider(0, 1, 0, label="Keep composition", elem_classes="redraws"))
+        with gr.Column(min_width=150, elem_classes="ticks"):
+            wiring.control("as_is", gr.Checkbox(False, label="Do not learn the photo", elem_classes="redraws"))
+            wiring.control("keep", gr.Checkbox(False, label="Keep original colours", elem_classes="redraws"))
     with gr.Row():
-        wiring.control("ratio", gr.Radio(list(RATIOS), value=RATIOS[0], label="Shape", elem_classes="pills", scale=3))
-        counts = list(range(1, MOST_RESULTS + 1))
         wiring.control(
-            "count", gr.Dropdown(counts, value=1, label="Number of pictures", filterable=False, min_width=140)
+            "ratio",
+            gr.Radio(list(RATIOS), value=RATIOS[0], label="Shape", elem_classes="pills", scale=4, min_width=310),
         )
-    with gr.Row():
-        wiring.control("keep", gr.Checkbox(False, label="Keep original colours", elem_classes="redraws"))
-        if profile.draft:
-            wiring.control("draft", gr.Checkbox(False, label="Draft: rougher, in a tenth of the time"))
+        wiring.control("width", _line(label="Width", placeholder="auto", min_width=70))
+        counts = list(range(1, MOST_RESULTS + 1))
+        wiring.control("count", gr.Dropdown(counts, value=1, label="Pictures", filterable=False, min_width=70))
+    wiring.control("mask", gr.Textbox("", visible=False))  # As its file is named, after its picture.
+    if profile.draft:
+        wiring.control("draft", gr.Checkbox(False, label="Draft: rougher, in a tenth of the time"))
 
 
 def build_blend(wiring: Wiring) -> None:
@@ -78,6 +84,7 @@ def build_settings(wiring: Wiring) -> None:
         for name, setting in SETTINGS.items():
             if name not in elsewhere:
                 wiring.control(name, control_for(setting, usual.get(name, setting.default)))
+    wiring.control("invert", gr.Checkbox(False, label="Restyle what the mask leaves out"))
     if profile.finish:
         wiring.control("finish", gr.Checkbox(True, label="Finish at full size"))
 
@@ -99,4 +106,4 @@ def control_for(setting: Setting, value: Any, label: str = "") -> Any:
         return gr.Checkbox(**common)
     if setting.kind is str:
         return gr.Textbox(**common)
-    return gr.Number(precision=0, **common) if setting.kind is int else gr.Number(step=0.5, **common)
+    return gr.Number(precision=0, **common) if setting.kind is int else gr.Number(step=0.05, **common)

@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from blora_core.store.card import Card
+from blora_core.store.garbage import collect
 from blora_core.store.output import Output
+from blora_core.values.source import KEEP_LAYOUT
 
 from ..runtime.event import PageEvent
 from ..runtime.workspace import Role
+from .choices import is_as_is
 
 
 def place(event: PageEvent, role: Role, card: Card) -> None:
@@ -14,7 +17,8 @@ def place(event: PageEvent, role: Role, card: Card) -> None:
     card.check_fit(event.site.spec)
     role = "style" if role == "blend" and not event.workspace.slots.get("style") else role
     earlier = event.studio.library.find_card(event.workspace.slots.get(role, ""))
-    event.studio.learn(card, _slot_request(card.id))
+    if not (role == "content" and is_as_is(event.form, card)):
+        event.studio.learn(card, _slot_request(card.id))
     event.studio.library.choose(card)
     fill_slots(event, {role: card})
     if not event.studio.library.has(card.key) and not (earlier and earlier.family & card.family):
@@ -23,6 +27,8 @@ def place(event: PageEvent, role: Role, card: Card) -> None:
 
 def fill_slots(event: PageEvent, cards: Mapping[Role, Card | None]) -> None:
     """A picture that leaves the slots stops being learned for them. If it was only just dropped there, it goes."""
+    if "content" in cards:
+        clear_batch(event)
     studio, before = event.studio, event.workspace
     event.remember_in("slots", {role: card.id if card else "" for role, card in cards.items()})
     present = set(event.workspace.slots.values())
@@ -32,6 +38,25 @@ def fill_slots(event: PageEvent, cards: Mapping[Role, Card | None]) -> None:
         studio.withdraw(_slot_request(card.id))
         if card.id in dropped and not any(card.id in marked for marked in before.marked.values()):
             studio.abandon(card)
+
+
+def clear_batch(event: PageEvent) -> None:
+    """Its photos go, unless a batch that was started has them."""
+    cards = event.studio.library.find_cards(card_id for card_id, _ in event.workspace.batch)
+    event.remember(batch=(), asking=False)
+    if cards:
+        collect(event.studio.recipes, cards)
+
+
+def follow_as_is(event: PageEvent) -> None:
+    """Stop or start learning the content, as its checkbox says."""
+    if event.form["as_is"] and not event.form["keep_layout"]:
+        event.fill({"keep_layout": KEEP_LAYOUT})
+    for card in event.studio.library.find_cards([event.workspace.slots.get("content", "")]):
+        if not is_as_is(event.form, card):
+            event.studio.learn(card, _slot_request(card.id))
+        elif card.id not in (event.workspace.slots.get("style"), event.workspace.slots.get("blend")):
+            event.studio.withdraw(_slot_request(card.id))
 
 
 def cancel_learning(event: PageEvent) -> None:

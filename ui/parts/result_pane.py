@@ -7,6 +7,7 @@ from blora_core.errors import InputError
 from blora_core.store.card import Card
 from blora_core.store.output import Output
 from blora_core.studies.grid import strength_sweep
+from blora_core.values.framing import Shape
 from blora_core.values.recipe import Recipe
 
 from ..runtime.event import PageEvent
@@ -26,7 +27,10 @@ class ResultPane:
             "retry": lambda event: event.studio.resume(_request(event)),
             "stop": lambda event: event.studio.stop(_request(event)),
             "dismiss": _dismiss,
-            "more": lambda event: draw(event, clicked_recipe(event).but(seed=secrets.randbelow(100_000)), MORE),
+            "more": lambda event: draw(event, clicked_recipe(event), MORE, varied=True),
+            "seeds": lambda event: draw(
+                event, clicked_recipe(event).but(seed=secrets.randbelow(100_000), variations=()), MORE
+            ),
             "full": lambda event: draw(event, clicked_recipe(event).but(draft=False)),
             "finish": _toggle_finish,
             "strengths": _try_strengths,
@@ -35,10 +39,13 @@ class ResultPane:
         wiring.view("stage", self._paint, own | dict(clicks))
 
     def _paint(self, event: PageEvent) -> str:
+        if _shows_a_batch(event):
+            return ""
         studio, picture, in_slots = event.studio, shown(event), _in_slots(event)
         requests = event.workspace.requests
         own = next((request for request in requests if picture in request), ())
         cards = studio.library.find_cards(part.adapter for part in picture.recipe.ingredients) if picture else in_slots
+        photos = studio.library.find_cards([picture.recipe.source.card] if picture and picture.recipe.source else [])
         sketchable = not picture or (picture.recipe.content and picture.recipe.finish)
         score_keys = [output.score_key(studio.config.scorer) for output in own] if len(own) > 1 else []
         keys = [output.key for request in requests for output in request] + ([picture.key] if picture else [])
@@ -51,7 +58,7 @@ class ResultPane:
             waiting=[(request, left) for request, left in waiting if left and picture not in left],
             states=states,
             cards=cards,
-            original=next((key for card in cards for key in card.cover_keys), None),
+            original=next((key for card in [*photos, *cards] for key in card.cover_keys), None),
             sketch=_sketch_key(event, cards[:2]) if sketchable else None,
             scores=picture and studio.scores(picture),
             scoring=states[score_keys[-1]] if score_keys else None,
@@ -61,12 +68,15 @@ class ResultPane:
         )
 
 
-def draw(event: PageEvent, recipe: Recipe, count: int = 1) -> Output:
+def draw(event: PageEvent, recipe: Recipe, count: int = 1, *, varied: bool = False) -> Output:
     """Ask for new pictures, behind any that are still on their way."""
-    outputs, earlier = event.studio.create(recipe, count), event.workspace.requests
+    outputs, earlier = event.studio.create(recipe, count, varied=varied), event.workspace.requests
     states = event.studio.states([output.key for request in earlier for output in request])
     unfinished = [request for request in earlier if any(states[output.key].open for output in request)]
     event.remember(requests=[*unfinished, outputs], viewing="", sketching=False)
+    event.remember_in("studies", {"create": ""})
+    if recipe.source:  # The result needs its photo, learned or not.
+        event.remember(dropped=[card for card in event.workspace.dropped if card != recipe.source.card])
     return outputs[0]
 
 
@@ -80,7 +90,7 @@ def redraw(event: PageEvent, recipe: Recipe) -> None:
 def shown(event: PageEvent) -> Output | None:
     """The picture that was picked, or else the best finished one of the latest request, or else its first."""
     library, workspace = event.studio.library, event.workspace
-    if workspace.sketching and _sketch_key(event, _in_slots(event)):
+    if _shows_a_batch(event) or (workspace.sketching and _sketch_key(event, _in_slots(event))):
         return None
     if picked := _output(event, workspace.viewing):
         return picked
@@ -118,7 +128,7 @@ def _best_first(event: PageEvent, outputs: Sequence[Output]) -> Sequence[Output]
 
 def _toggle_finish(event: PageEvent) -> None:
     recipe = clicked_recipe(event)
-    draw(event, recipe.but(finish=None) if recipe.finish else event.studio.recipes.finished(recipe))
+    draw(event, event.studio.recipes.shaped(recipe, Shape(), finish=not recipe.finish))
 
 
 def _try_strengths(event: PageEvent) -> None:
@@ -135,6 +145,11 @@ def _delete(event: PageEvent) -> None:
 def forget_results(event: PageEvent, keys: Sequence[str]) -> None:
     requests = ([output for output in request if output.key not in keys] for request in event.workspace.requests)
     event.remember(requests=list(filter(None, requests)))
+
+
+def _shows_a_batch(event: PageEvent) -> bool:
+    key = event.workspace.studies.get("create")
+    return bool(key and event.studio.library.has(key))
 
 
 def _in_slots(event: PageEvent) -> list[Card]:

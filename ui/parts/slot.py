@@ -8,18 +8,22 @@ from pathlib import Path
 import gradio as gr
 
 from blora_core.store.card import Card
-from blora_core.values.picture import Crop, window
+from blora_core.store.intake import without_system_files
+from blora_core.values.framing import Crop, window
 from blora_core.values.settings import MAX_PICTURES, Training
+from blora_core.values.source import KEEP_LAYOUT
 
 from ..runtime.event import PageEvent
 from ..runtime.wiring import Action, Wiring
 from ..runtime.workspace import Role
-from .choices import training_of
+from .choices import is_as_is, training_of
+from .layout import framing
 from .learning import cancel_learning, clicked_card, fill_slots, place, retry_learning
+from .restoring import batch_photos
 
-RECENT = 5
+RECENT, SHOWN_OF_A_BATCH = 5, 12
 _TITLES: dict[Role, tuple[str, str]] = {
-    "content": ("Content", "What to draw: one picture, or up to ten of one subject."),
+    "content": ("Content", "What to draw: one picture, up to ten of one subject, or a folder to restyle."),
     "style": ("Style", "How it should look: one picture, or a moodboard of up to ten."),
     "blend": ("Second style", "It is blended with the first."),
 }
@@ -31,6 +35,8 @@ class Slot:
         clicks: dict[str, Action] = {
             "drop": self._receive,
             "add": self._add,
+            "each": _restyle_each,
+            "together": _learn_together,
             "without": self._take_out,
             "pick": lambda event: place(event, role, clicked_card(event)),
             "clear": self._clear,
@@ -47,6 +53,8 @@ class Slot:
         return event.studio.library.find_card(event.workspace.slots.get(self.role, ""))
 
     def _paint(self, event: PageEvent) -> str:
+        if self.role == "content" and (photos := batch_photos(event, SHOWN_OF_A_BATCH)):
+            return event.render("batch_slot", photos=photos, workspace=event.workspace)
         card, (title, hint) = self.card(event), _TITLES[self.role]
         others = (other for other in event.usable_cards() if other.id not in event.workspace.slots.values())
         cropping = card and event.workspace.cropping == f"{self.role} {card.id}"
@@ -58,11 +66,17 @@ class Slot:
             state=event.states([card.key])[card.key] if card else None,
             recent=[] if card else list(islice(others, RECENT)),
             most=MAX_PICTURES,
+            as_is=self.role == "content" and card and is_as_is(event.form, card),
+            frame=framing(event) if self.role == "content" else None,
             box=window((10_000, 10_000), card.crop.size_in((10_000, 10_000)), card.crop) if card and cropping else None,
         )
 
     def _receive(self, event: PageEvent) -> None:
-        with event.uploads() as paths:
+        with event.uploads() as uploaded:
+            paths = without_system_files(uploaded)
+            if self.role == "content" and paths[1:]:
+                _receive_batch(event, paths)
+                return
             card = event.studio.intake.dropped(paths, training_for(event))
             event.notice = card.left_out
             place(event, self.role, card)
@@ -97,6 +111,28 @@ class Slot:
             event.notice = f"{second.label} was the second style, and is now the style."
         else:
             fill_slots(event, {self.role: None})
+
+
+def _receive_batch(event: PageEvent, paths: Sequence[Path]) -> None:
+    fill_slots(event, {"content": None})
+    photos, problems = event.studio.intake.photos(paths)
+    event.remember(batch=[(card.id, card.name) for card in photos.values()], asking=1 < len(photos) <= MAX_PICTURES)
+    if not event.workspace.asking:
+        _restyle_each(event)
+    if problems:
+        event.notice, event.failed = f"Left out {len(problems)} of {len(paths)}. {' '.join(problems[:3])}", True
+
+
+def _restyle_each(event: PageEvent) -> None:
+    event.remember(asking=False)
+    event.fill({"keep_layout": event.form["keep_layout"] or KEEP_LAYOUT})
+
+
+def _learn_together(event: PageEvent) -> None:
+    if photos := batch_photos(event):
+        paths = [event.studio.library.path(photo.upload_keys[0]) for photo in photos]
+        event.fill({"as_is": False})
+        place(event, "content", event.studio.intake.pictures(paths, training_for(event), name=photos[0].name))
 
 
 def training_for(event: PageEvent) -> Training:

@@ -7,7 +7,7 @@ from functools import partial
 from blora_core.errors import InputError
 from blora_core.store.card import adapter_key
 from blora_core.store.study import Study, open_study
-from blora_core.studies import blind, report
+from blora_core.studies import batch, blind, report
 
 from ..runtime.event import PageEvent
 from ..runtime.wiring import Action, Wiring
@@ -46,6 +46,8 @@ def build_study_pane(wiring: Wiring, tab: str) -> None:
         "retry": lambda event: event.studio.start(_clicked(event)),
         "delete": lambda event: event.studio.delete_study(_clicked(event)),
         "earlier": lambda event: event.remember(tab="gallery", shelf="studies", inside=""),
+        "redo": lambda event: show_study(event, tab, batch.redo(event.studio, _clicked(event), event.click.answer)),
+        "close": lambda event: event.remember_in("studies", {tab: ""}),
         "left": partial(_pick, 0),
         "right": partial(_pick, 1),
     }
@@ -56,6 +58,8 @@ def _paint(tab: str, event: PageEvent) -> str:
     study = None
     with suppress(InputError):
         study = open_study(event.studio.library, event.workspace.studies.get(tab, ""))
+    if tab == "create":  # There it stands in for the result pane, while a batch is shown.
+        return _render(event, study) if study else ""
     body = _render(event, study) if study else event.render(f"{tab}_welcome")
     return event.render("study_pane", body=body, earlier=event.studio.library.keys("studies"))
 
@@ -75,6 +79,8 @@ def _render(event: PageEvent, study: Study) -> str:
         "learning": next(((names[key], states[key]) for key in names if states[key].kind == "running"), None),
         "problem": next((states[key].problem for key in (*names, *states) if states[key].problem), ""),
     }
+    if study.kind == "batch":
+        return event.render("batch", **context)
     if not study.swapped:
         return event.render(
             "study", sweep=report.sweep(studio, study) if score_keys and not unscored else {}, **context

@@ -6,7 +6,7 @@ Gradio's own file route serves its cache to anyone with a path, so these routes 
 import hmac
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote
@@ -22,11 +22,15 @@ from blora_core.store.archive import pictures_zip
 from blora_core.store.config import Config
 from blora_core.store.gallery import Gallery
 from blora_core.store.library import LARGE, Library
+from blora_core.store.marks import marked
+from blora_core.store.packing import packed
 from blora_core.store.painting import sketch_jpeg
 from blora_core.store.sharing import Sharing
+from blora_core.store.sources import read_mask
 from blora_core.store.study import open_study
 from blora_core.studies.sheet import sheet_png
 from blora_core.values.adapter import Adapter, read_adapter, with_name
+from blora_core.values.picture import delivered, encoded
 
 from .workspace import Window
 
@@ -45,10 +49,16 @@ _SHAPES: dict[str, Callable[[Library, str], Response]] = {
     "content": lambda library, key: _download(_named(library, key).only("content").to_bytes("kohya")),
     "style": lambda library, key: _download(_named(library, key).only("style").to_bytes("kohya")),
     "sheet": lambda library, key: _download(sheet_png(library, open_study(library, key))),
-    "zip": lambda library, key: _zip(library, Gallery(library).pictures(key)),
-    "selection": lambda library, window: _zip(
-        library, Gallery(library).pictures(*Window(library, window).read().selected)
-    ),
+    "mask": lambda library, key: Response(encoded(read_mask(library.path(key), LARGE), "PNG"), media_type="image/png"),
+    "pack": lambda library, window: _stream(packed(library, _on_the_shelf(library, window))),
+}
+
+
+# And those that come in any of the formats, as `picture.jpg`.
+_PICTURES: dict[str, Callable[[Library, str, str], Response]] = {
+    "picture": lambda library, key, suffix: _download(delivered(library.path(key).read_bytes(), suffix)),
+    "zip": lambda library, key, suffix: _stream(pictures_zip(library, Gallery(library).pictures(key), suffix)),
+    "selection": lambda library, window, suffix: _stream(pictures_zip(library, _selected(library, window), suffix)),
 }
 
 
@@ -75,7 +85,7 @@ class Links:
                 owner, key, shape, hour, cookies = claim.split("~")
                 if time.time() < int(hour) * _HOUR and (cookies == "0" or owner == await self._asker(request)):
                     library = Library(self.config, owner)
-                    return self._kept(await run_in_threadpool(_SHAPES[shape], library, key.replace("+", "/")))
+                    return self._kept(await run_in_threadpool(_respond, shape, library, key.replace("+", "/")))
         except (InputError, OSError):
             pass
         return PlainTextResponse("This link has expired, is not yours, or leads to nothing.", 404)
@@ -93,6 +103,11 @@ class Links:
         return hmac.new(self.secret, claim.encode(), "sha256").hexdigest()[:32]
 
 
+def _respond(shape: str, library: Library, key: str) -> Response:
+    kind, _, suffix = shape.partition(".")
+    return _PICTURES[kind](library, key, suffix) if suffix else _SHAPES[shape](library, key)
+
+
 def _name(library: Library, adapter_key: str) -> str:
     return library.card(library.path(adapter_key).stem).label
 
@@ -101,8 +116,17 @@ def _named(library: Library, key: str) -> Adapter:
     return replace(read_adapter(library.path(key)), name=_name(library, key))
 
 
-def _zip(library: Library, keys: list[str]) -> Response:
-    return StreamingResponse(pictures_zip(library, keys), headers=_DOWNLOAD)
+def _selected(library: Library, window: str) -> list[str]:
+    return Gallery(library).pictures(*Window(library, window).read().selected)
+
+
+def _on_the_shelf(library: Library, window: str) -> list[str]:
+    shelf = Window(library, window).read().shelf
+    return marked(library, shelf.removeprefix("project ") if shelf.startswith("project ") else None)
+
+
+def _stream(pieces: Iterator[bytes]) -> Response:
+    return StreamingResponse(pieces, headers=_DOWNLOAD)
 
 
 def _file(path: Path) -> Response:

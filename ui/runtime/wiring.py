@@ -117,7 +117,7 @@ class Wiring:
         with suppress(OSError):
             event.remember(form=event.form)
         event.window.stay_open()
-        updates = self._paint(event) | {
+        updates = self._paint(event, tab) | {
             self._controls[name]: self._setting(name, event.form[name]) for name in event.changed
         }
         if event.notice:
@@ -140,13 +140,14 @@ class Wiring:
             return gr.update(value=value, maximum=value)
         return value
 
-    def _paint(self, event: PageEvent) -> Updates:
+    def _paint(self, event: PageEvent, earlier_tab: str) -> Updates:
+        """A tab that an action has left is painted too, or its dialog would stay open over the next."""
         updates: Updates = {}
         workers, problem = [], ""
         try:
             workers = self.site.jobs.workers()
-            for view, paint in self._painters.get(event.workspace.tab, {}).items():
-                updates[view] = paint(event)
+            for tab in {event.workspace.tab} | (set() if event.click.view == "page" else {earlier_tab}):
+                updates |= {view: paint(event) for view, paint in self._painters.get(tab, {}).items()}
         except InputError as error:  # Such as a job database that is down.
             problem = str(error)
         context = {"sharing": self.site.sharing, "username": event.username}

@@ -32,6 +32,10 @@ class Workspace(Stored):
 
     slots: dict[Role, str] = {}  # Card ids.
     dropped: tuple[str, ...] = ()  # Those of them that came into the library by way of a slot.
+    batch: tuple[tuple[str, Text], ...] = ()  # In place of a content: each photo's card and name.
+    asking: bool = False  # Whether those may still turn out to be one subject.
+    tool: Literal["", "mask", "frame"] = ""  # The dialog that is open on the content.
+    selecting: str = ""  # The key of the part that was last clicked there.
     cropping: str = ""  # The id of the card whose crop is open.
     restored: tuple[Recipe, Recipe] | None = (
         None  # A recipe that the controls cannot express, and what they make of it.

@@ -31,11 +31,34 @@ window.blora = (() => {
     return answer.path;
   }
 
+  // One that fails costs only itself. With none left, nothing is sent.
+  async function allUploaded(files) {
+    const results = await Promise.allSettled([...(await files)].map(uploaded));
+    const paths = results.flatMap(({ value }) => value ?? []);
+    const failure = results.find(({ reason }) => reason)?.reason;
+    if (!paths.length) throw failure ?? Error("That folder is empty.");
+    if (failure) complain(failure.message);
+    return paths;
+  }
+
   async function upload(view, data, files) {
-    if (!files.length) return;
+    if (files.length === 0) return;
     view.classList.add("uploading");
-    await send({ view: view.id, do: data.upload ?? data.drop, id: data.id }, Promise.all([...files].map(uploaded)));
+    await send({ view: view.id, do: data.upload ?? data.drop, id: data.id }, allUploaded(files));
     view.classList.remove("uploading");
+  }
+
+  async function filesIn(entry) {
+    if (entry.isFile) return [await new Promise((resolve) => entry.file(resolve))];
+    const [reader, entries] = [entry.createReader(), []];
+    for (let more; (more = await new Promise((resolve) => reader.readEntries(resolve))).length; ) entries.push(...more);
+    entries.sort((one, other) => one.name.localeCompare(other.name));
+    return (await Promise.all(entries.map(filesIn))).flat();
+  }
+
+  function dropped({ items }) {
+    const found = [...items].map((item) => (item.webkitGetAsEntry()?.isDirectory ? filesIn(item.webkitGetAsEntry()) : item.getAsFile() ?? []));
+    return Promise.all(found).then((files) => files.flat());
   }
 
   // On a small screen, the place where the pictures will appear is far from the button.
@@ -80,7 +103,7 @@ window.blora = (() => {
     if (!event.dataTransfer.files.length) return;
     event.preventDefault();
     const place = event.target.closest("[data-drop]");
-    upload(place?.closest(".block.view") ?? document.querySelector("#stage"), { drop: "drop", ...place?.dataset }, event.dataTransfer.files);
+    upload(place?.closest(".block.view") ?? document.querySelector("#stage"), { drop: "drop", ...place?.dataset }, dropped(event.dataTransfer));
   });
 
   // A pasted picture goes to the slot under the pointer or with the focus, or else to the first empty one.
@@ -110,6 +133,7 @@ window.blora = (() => {
 
   return {
     send,
+    upload,
     answered: () => answered(),
 
     connect(trigger, upload, limit) {
@@ -139,8 +163,9 @@ window.blora = (() => {
     },
 
     show(element, watch) {
-      watch("value", () => bloraTools.openDialogs(element));
-      bloraTools.openDialogs(element);
+      const shown = () => (bloraTools.openDialogs(element), bloraMask.follow(element));
+      watch("value", shown);
+      shown();
     },
   };
 })();

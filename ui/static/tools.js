@@ -82,7 +82,7 @@ window.bloraTools = (() => {
       dialog.showModal();
       dialog.oncancel = (event) => {
         event.preventDefault();
-        dialog.querySelector("[data-do=close]").click();
+        dialog.querySelector("[data-do=close], .closes").click();
       };
     },
   };

@@ -10,14 +10,18 @@ from blora_core.errors import InputError
 from blora_core.installation import bundled
 from blora_core.jobs.progress import duration
 from blora_core.store.output import Output
+from blora_core.studies.batch import batch_study
 from blora_core.values.recipe import Recipe
 
 from ..parts import form
 from ..parts.choices import chips
+from ..parts.layout import build_layout
 from ..parts.learning import fill_slots, place
-from ..parts.restoring import on_screen, open_in_create, restore, slot_cards
-from ..parts.result_pane import ResultPane, draw, redraw, shown
+from ..parts.redrawing import follow_control
+from ..parts.restoring import batch_photos, on_screen, open_in_create, restore, slot_cards
+from ..parts.result_pane import ResultPane, draw
 from ..parts.slot import Slot, training_for
+from ..parts.study_pane import build_study_pane, start_study
 from ..runtime.event import PageEvent
 from ..runtime.wiring import Action, Wiring
 from ..runtime.workspace import Role
@@ -44,6 +48,7 @@ class Create:
                     "drop": _restore_upload,
                     "use": _use_as_content,
                 }
+                build_study_pane(wiring, "create")
                 ResultPane(wiring, EXAMPLES, clicks)
 
     def _build_basics(self, wiring: Wiring) -> None:
@@ -53,7 +58,13 @@ class Create:
             Slot(wiring, "style")
         form.build_words(wiring)
         form.build_basics(wiring)
-        clicks: dict[str, Action] = {"create": _create, "redraw": _redraw, "reset": self._reset, "edit": _edit_prompt}
+        build_layout(wiring)
+        clicks: dict[str, Action] = {
+            "create": _create,
+            "redraw": follow_control,
+            "reset": self._reset,
+            "edit": _edit_prompt,
+        }
         wiring.view("go", self._paint, clicks | {"suit-steps": _suit_steps})
 
     def _build_folded(self, wiring: Wiring) -> None:
@@ -84,10 +95,14 @@ class Create:
         folded = chips(event.form, self.wiring.defaults())
         if second := slot_cards(event).get("blend"):
             folded["blend"] = f"Blended with {second.label} at {event.form['blend']}"
+        if recipe and recipe.source and recipe.source.mask:
+            folded["mask"] = "Only a part is restyled"
         if recipe and event.workspace.restored:
             more = "".join(f", with {style.name}" for style in recipe.styles[2:])
             folded["restored"] = f"Further settings of the restored picture{more}"
-        return event.render("go", recipe=recipe, problem=problem, wait=wait, chips=folded)
+        return event.render(
+            "go", recipe=recipe, problem=problem, wait=wait, chips=folded, photos=len(event.workspace.batch)
+        )
 
     def _reset(self, event: PageEvent) -> None:
         match event.click.id:
@@ -95,6 +110,8 @@ class Create:
                 fill_slots(event, {"blend": None})
             case "restored":
                 event.remember(restored=None)
+            case "mask":
+                event.fill({"mask": "", "invert": False})
             case name:
                 event.fill({name: self.wiring.defaults().get(name)})
 
@@ -103,7 +120,7 @@ def _wait(event: PageEvent, recipe: Recipe) -> str:
     """What stands between the button and the picture."""
     plan = event.studio.plan
     tasks = plan.results([Output.result(recipe)])
-    seconds = (plan.seconds(tasks) or 0) * event.form["count"]
+    seconds = (plan.seconds(tasks) or 0) * (len(event.workspace.batch) or event.form["count"])
     missing = [companion for companion in recipe.companions(event.site.spec.profile) if not is_at_hand(companion)]
     if missing:
         return f"first downloads {sum(companion.gigabytes for companion in missing):.1f} GB"
@@ -119,31 +136,17 @@ def _paint_blocks(event: PageEvent) -> str:
 
 
 def _create(event: PageEvent) -> None:
-    draw(event, on_screen(event), event.form["count"])
-
-
-def _redraw(event: PageEvent) -> None:
-    """The picture that is shown, with only the control that was moved changed."""
-    picture, values = shown(event), event.form
-    if not picture:
-        return
-    recipe = picture.recipe
-    match event.click.id:
-        case "alpha" if recipe.styles:
-            changed = recipe.with_alpha(values["alpha"])
-        case "brush" if recipe.finish:
-            changed = recipe.with_choices({"brush": values["brush"]})
-        case "keep" if recipe.content:
-            changed = recipe.but(keep_colours=values["keep_colours"] * values["keep"])
-        case _:
-            event.notice = "The picture on show has nothing that this changes. It applies when you press Create."
-            return
-    if changed != recipe:
-        redraw(event, changed)
+    if photos := batch_photos(event):
+        seed = on_screen(event).seed  # One for all, so that they look like a set.
+        start_study(event, "create", batch_study([(photo, on_screen(event, photo).but(seed=seed)) for photo in photos]))
+    else:
+        draw(event, on_screen(event), event.form["count"])
 
 
 def _swap(event: PageEvent) -> None:
     cards = slot_cards(event)
+    if event.workspace.batch:
+        raise InputError("A batch of photos cannot be the style. Remove it first.")
     fill_slots(event, {"content": cards.get("style"), "style": cards.get("content")})
     if "blend" in cards and "content" not in cards:
         fill_slots(event, {"style": cards["blend"], "blend": None})

@@ -9,6 +9,7 @@ from blora_core.errors import InputError
 from blora_core.store.gallery import Entry, Gallery, is_study
 from blora_core.store.intake import clean_name
 from blora_core.store.marks import Mark, mark_of, marks, save_mark
+from blora_core.store.packing import summary, unpack
 from blora_core.store.search import index_of
 from blora_core.store.study import open_study
 
@@ -50,6 +51,7 @@ def build_gallery(wiring: Wiring) -> None:
         "delete": _delete,
         "restore": open_in_create,
         "study": _open_study,
+        "drop": _unpack,
     }
     with wiring.page("Gallery"), gr.Column(elem_classes="dense"):
         hint = "Search names and words"
@@ -87,9 +89,7 @@ def _listed(event: PageEvent) -> Sequence[Entry]:
     if event.workspace.inside:
         entries: Sequence[Entry] = gallery.alone(gallery.pictures(event.workspace.inside))
     elif shelf in ("all", "results", "batches", "studies"):
-        entries = (
-            gallery.entries if shelf == "all" else [entry for entry in gallery.entries if entry.key.startswith(shelf)]
-        )
+        entries = gallery.entries if shelf == "all" else [entry for entry in gallery.entries if entry.shelf == shelf]
     else:
         entries = sorted(gallery.alone(mark.key for mark in _on_shelf(event, shelf)), reverse=True)
     return index_of(library).find(entries, event.form["gallery-search"])
@@ -105,7 +105,8 @@ def _tile(gallery: Gallery, entry: Entry) -> Tile:
     count = f"{len(pictures)} picture{'s' * (len(pictures) != 1)}"
     try:
         if is_study(entry.key):
-            return Tile(entry, open_study(gallery.library, entry.key).title, f"Study · {count}", pictures[:4])
+            study = open_study(gallery.library, entry.key)
+            return Tile(entry, study.title, f"{'Batch' if study.kind == 'batch' else 'Study'} · {count}", pictures[:4])
         recipe = gallery.library.recipe(pictures[0] if pictures else entry.key)
     except InputError:
         return Tile(entry, "This cannot be opened", "It is damaged, or was just deleted", [])
@@ -182,6 +183,12 @@ def _delete(event: PageEvent) -> None:
         event.notice = "A study's pictures stay for as long as the study does. Delete the study to remove them."
 
 
+def _unpack(event: PageEvent) -> None:
+    with event.uploads() as paths:
+        added = [key for path in paths for key in unpack(event.studio.library, path, event.studio.intake.check_total)]
+    event.notice = summary(added)
+
+
 def _open_study(event: PageEvent) -> None:
     study = open_study(event.studio.library, event.click.id)
-    show_study(event, "lab" if study.kind == "lab" else "compare", study)
+    show_study(event, {"lab": "lab", "batch": "create"}.get(study.kind, "compare"), study)

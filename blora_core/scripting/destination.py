@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import InputError
+from ..values.picture import FORMATS
 
 
 def check_destination(path: Path, suffix: str, inputs: Iterable[Path | None]) -> None:
@@ -14,6 +15,16 @@ def check_destination(path: Path, suffix: str, inputs: Iterable[Path | None]) ->
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"{path} cannot be written: {folder} is not a folder that you may write to.")
     protect_inputs(path, inputs)
+
+
+def check_picture_destination(path: Path, inputs: Iterable[Path]) -> str:
+    """Gives its format."""
+    suffix = path.suffix.lower().removeprefix(".")
+    known = {"jpeg": "jpg", "tiff": "tif"}.get(suffix, suffix)
+    if known not in FORMATS:
+        raise InputError(f"--out must name a .png, .jpg, .webp or .tif file, not {path}.")
+    check_destination(path, f".{suffix}", inputs)
+    return known
 
 
 def protect_inputs(path: Path, inputs: Iterable[Path | None]) -> None:

@@ -4,12 +4,19 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
 from ..jobs.progress import Progress
 from ..jobs.tasks import Task, Urgency
+from ..store.config import Config
 from ..studio import Studio
+from ..values.model_spec import ModelSpec
+
+if TYPE_CHECKING:
+    from ..jobs.runner import Runner
 
 Steps = Iterator[tuple[Task, Progress]]
 
@@ -46,17 +53,23 @@ def _hand_over(studio: Studio, tasks: Sequence[Task], urgency: Urgency) -> Steps
 
 
 def _run_here(studio: Studio, tasks: Sequence[Task], device: str | None) -> Steps:
-    from ..engine.hardware import survey  # noqa: PLC0415  These take seconds to import.
-    from ..jobs.runner import Runner  # noqa: PLC0415
+    from ..engine.hardware import survey  # noqa: PLC0415  It takes seconds to import.
 
     found = survey(device)
     for problem in found.problems:
         if problem not in studio.spec.profile.note:
             print(problem, flush=True)
-    runner = Runner(studio.config, studio.spec, found.devices[0])
+    runner = _runner(studio.config, studio.spec.model_dump_json(), found.devices[0])
     for task in tasks:
         task.check(runner)
     for task in tasks:
         with closing(runner.complete(studio.library, task)) as work:  # After Ctrl-C, that saves a checkpoint.
             for progress in work:
                 yield task, progress
+
+
+@lru_cache(maxsize=1)  # A program that calls again finds its model loaded.
+def _runner(config: Config, spec: str, device: str) -> "Runner":
+    from ..jobs.runner import Runner  # noqa: PLC0415
+
+    return Runner(config, ModelSpec.parse(spec), device)

@@ -1,0 +1,70 @@
+"""A picture that a result is laid over, which need not have been learned."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from .framing import View
+from .value import Digest, Text, Value
+
+KEEP_LAYOUT = 0.7  # For a source that is not learned.
+MOST_KEPT = 0.6  # Of the steps, that the slider's far end leaves out.
+
+
+class Mask(Value):
+    """White is restyled and black is kept. A file with transparency is white wherever it is opaque."""
+
+    file: Digest
+    inverted: bool = False
+
+
+class Source(Value):
+    card: Digest
+    name: Text
+    view: View
+    edges: Annotated[float, Field(ge=0, le=2)] = 0.0  # ControlNet's scale.
+    redraw: Annotated[float, Field(gt=0, le=1)] = 1.0  # img2img's strength.
+    controlnet: Text = ""  # Its name.
+    mask: Mask | None = None
+    transparent: bool = False  # Whether the result has the source's transparency.
+
+    @property
+    def keep_layout(self) -> float:
+        return min(round((1 - self.redraw) / MOST_KEPT, 4), 1)
+
+    @property
+    def masked_by_itself(self) -> bool:
+        return bool(self.mask and self.mask.file == self.view.upload)
+
+    @property
+    def mask_key(self) -> str | None:
+        if not self.mask:
+            return None
+        return self.view.key if self.masked_by_itself else mask_key(self.view.upload, self.mask.file)
+
+    @property
+    def keys(self) -> list[str]:
+        """The library's files that it needs."""
+        return list(filter(None, [self.view.key, self.mask_key]))
+
+
+class Composition(Value):
+    """What is asked of a source. None leaves a thing as it was, or as is usual."""
+
+    keep_layout: Annotated[float | None, Field(ge=0, le=1, title="keep composition")] = None
+    edges: float | None = None
+    redraw: float | None = None
+    mask: Mask | None = None
+
+    @property
+    def needs_a_picture(self) -> bool:
+        return bool(self.keep_layout or self.edges or self.mask or self.redraw not in (None, 1))
+
+
+def mask_key(upload: str, mask: str) -> str:
+    """A mask goes when its picture does."""
+    return f"masks/{upload}-{mask}"
+
+
+def steps_taken(steps: int, redraw: float) -> int:
+    return max(int(steps * redraw), 1)
