@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from diffusers import ControlNetModel
 from torch import Tensor, nn
+from transformers import CLIPVisionConfig, CLIPVisionModelWithProjection
 
 
 def few_step_lora(unet: Any, rank: int = 64) -> dict[str, Tensor]:
@@ -27,3 +28,31 @@ def random_controlnet(unet: Any) -> Any:
     for layer in (*net.controlnet_down_blocks, net.controlnet_mid_block, net.controlnet_cond_embedding.conv_out):
         layer.reset_parameters()
     return nn.Module.to(net, unet.dtype).requires_grad_(False).eval()
+
+
+def random_ip_adapter(unet: Any, embedding: int) -> dict[str, Tensor]:
+    """With the real file's keys: one pair of matrices for each cross-attention, by its place among all attentions."""
+    width = unet.config.cross_attention_dim
+    layers: dict[str, nn.Module] = {
+        "image_proj.proj": nn.Linear(embedding, 4 * width),
+        "image_proj.norm": nn.LayerNorm(width),
+    }
+    for number, name in enumerate(unet.attn_processors):
+        if ".attn2." in name:
+            outputs = unet.get_submodule(name.removesuffix(".processor")).to_k.out_features
+            layers |= {f"ip_adapter.{number}.to_{part}_ip": nn.Linear(width, outputs, bias=False) for part in "kv"}
+    return {f"{name}.{part}": value for name, layer in layers.items() for part, value in layer.state_dict().items()}
+
+
+def random_image_encoder(*, full_size: bool) -> Any:
+    """CLIP's ViT-H/14, or a tiny one."""
+    width, layers, heads, embedding = (1280, 32, 16, 1024) if full_size else (32, 2, 2, 24)
+    shape = {
+        "hidden_size": width,
+        "intermediate_size": 4 * width,
+        "num_hidden_layers": layers,
+        "num_attention_heads": heads,
+    }
+    return CLIPVisionModelWithProjection(
+        CLIPVisionConfig(**shape, projection_dim=embedding, patch_size=14)
+    ).requires_grad_(False)

@@ -5,7 +5,7 @@ the live ones are counted. That leaves out what a real card adds: its allocator'
 """
 
 from collections.abc import Iterator
-from unittest.mock import patch
+from contextlib import nullcontext
 
 from PIL import Image
 
@@ -43,12 +43,10 @@ def busy_day(plan: MemoryPlan, count: Count) -> Iterator[str]:
         (frame,) = sample(model, recipe, {card.id: kept[0]})
         model.vae.decode(frame.latents)
         yield f"a mix at {side} px"
-    recipe, net = recipe.but(size=picture.size), random_controlnet(model.unet)
-    if plan.companions_aside:  # Then only a layer at a time is on the card.
-        count.now -= sum(weight.nbytes for weight in net.parameters())
-    with patch("blora_core.engine.guides.edges.load_controlnet", lambda *_: net):
-        count.peak, striped = count.now, Image.effect_noise(picture.size, 99).convert("RGB")
-        guides = [Redraw(model, recipe, picture, 0.5), Edges(model, SDXL_COMPANIONS["controlnet"], striped, 1)]
+    recipe, striped = recipe.but(size=picture.size), Image.effect_noise(picture.size, 99).convert("RGB")
+    with count.on_the_host() if plan.companions_aside else nullcontext():
+        model.companion("controlnet", SDXL_COMPANIONS["controlnet"], lambda: random_controlnet(model.unet))
+    guides = [Redraw(model, recipe, picture, 0.5), Edges(model, SDXL_COMPANIONS["controlnet"], striped, 1)]
     (frame,) = sample(model, recipe, {card.id: kept[0]}, guides)
     model.vae.decode(frame.latents)
     yield "a kept composition"

@@ -49,6 +49,13 @@ class Count(TorchDispatchMode):
         self.peak = max(self.peak, self.now)
         return result
 
+    @contextmanager
+    def on_the_host(self) -> Iterator[None]:
+        """What is made in this block stands in for weights that never lie on the card as a whole."""
+        now, peak = self.now, self.peak
+        yield
+        self.now, self.peak = now, peak
+
     def _free(self, key: int, size: int) -> None:
         self.live.remove(key)
         self.now -= size

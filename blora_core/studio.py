@@ -90,14 +90,17 @@ class Studio:
             for n in range(count)
         )
         outputs = [Output.result(one, batch) for one in recipes]
+        tasks = self.plan.results(outputs)
         self.list_cards(recipe)
-        self.resume(outputs)
+        self.request(outputs[0].key, tasks)
         return outputs
 
     def list_cards(self, recipe: Recipe) -> None:
-        """A photo of a batch that a result needs by itself joins the library, and so outlives the batch."""
-        for card in self.library.find_cards([recipe.source.card] if recipe.source else []):
-            if card.lab:
+        """What a result needs joins the library: cards that its method added, and a photo that was a batch's."""
+        for card in filter(None, map(self.recipes.find_card, recipe.card_ids)):
+            if not self.library.has(card.entry_key):
+                self.intake.added.append(self.library.save_card(card.but(lab=False)))
+            elif card.lab and (recipe.method != "b-lora" or (recipe.source and recipe.source.card == card.id)):
                 self.library.save_card(card.but(lab=False))
 
     def resume(self, results: Sequence[Output]) -> None:

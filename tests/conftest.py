@@ -12,7 +12,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 import pytest
 from safetensors.torch import save_file
 
-from benchmarks.companions import few_step_lora, random_controlnet
+from benchmarks.companions import few_step_lora, random_controlnet, random_image_encoder, random_ip_adapter
 from blora_core.engine.load import load_model
 from blora_core.store.config import Config
 from blora_core.values.model_spec import find_model
@@ -142,7 +142,11 @@ def equipped(tiny, tmp_path_factory):
     folder = shutil.copytree(TINY, tmp_path_factory.mktemp("models") / "tiny")
     save_file(few_step_lora(tiny.unet, rank=4), folder / "draft.safetensors")
     random_controlnet(tiny.unet).save_pretrained(folder / "edges")
+    save_file(random_ip_adapter(tiny.unet, 24), folder / "ip-adapter.safetensors")
+    random_image_encoder(full_size=False).save_pretrained(folder / "image_encoder")
     profile = {
+        "ip_adapter": {"name": "An IP-Adapter", "source": ".", "file": "ip-adapter.safetensors"},
+        "image_encoder": {"name": "Its encoder", "source": ".", "file": "image_encoder/model.safetensors"},
         "controlnet": {"name": "edges", "source": "edges"},
         "training": {"steps": 4, "rank": 4, "lr": 0.01},
         "sampling": {"steps": 4},

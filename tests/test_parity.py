@@ -8,8 +8,9 @@ import torch
 from safetensors.torch import load_file
 
 from blora_core import read_picture
+from blora_core.engine.methods.b_lora import RandomDraw
 from blora_core.engine.sample import sample
-from blora_core.engine.train import RandomDraw, Trainer
+from blora_core.engine.train import Trainer
 from blora_core.values.adapter import read_adapter
 from blora_core.values.framing import Crop, framed
 from blora_core.values.settings import Sampling, Training
@@ -31,7 +32,7 @@ def test_training_follows_the_official_script(tiny, run):
     picture = framed(read_picture(folder / "image.png"), (128, 128), Crop())
     training = Training(steps=20, rank=settings["rank"], lr=settings["learning_rate"])
     trainer = Trainer(tiny, [picture], settings["prompt"], training)
-    for name, (down, _) in zip(trainer.layers, trainer.factors(trainer.weights.detach()), strict=True):
+    for name, (down, _) in trainer.method.factors(trainer.weights.detach(), []).items():
         down.copy_(torch.from_numpy(first[name].down))
     draws = [
         RandomDraw(0, *(trace[name][i : i + 1] for name in ("posterior_noise", "noise", "timesteps")))
@@ -41,8 +42,8 @@ def test_training_follows_the_official_script(tiny, run):
 
     steps = list(trainer)
 
-    (conditioning,) = trainer.conditioning
-    encoded = [conditioning.states, conditioning.pooled, *trainer.posteriors[0], conditioning.size.expand(20, 6)]
+    ((conditioning,),) = trainer.conditionings
+    encoded = [conditioning.states[0], conditioning.pooled, *trainer.posteriors[0], conditioning.size.expand(20, 6)]
     names = ["prompt_embeds", "pooled_prompt_embeds", "posterior_mean", "posterior_std", "time_ids"]
     assert max(error(got, trace[name]) for got, name in zip(encoded, names, strict=True)) < 2e-5
     assert [step.loss for step in steps] == pytest.approx(trace["loss"].tolist(), rel=2e-5)

@@ -26,7 +26,7 @@ def test_a_preset_falls_back_on_the_main_prompt_where_a_slot_is_empty():
 
 def test_a_setting_that_is_declared_on_its_field_is_an_option_of_the_command_and_comes_back_from_the_recipe():
     typed = "--keep-colours 2 --preset 3 --negative no --seed 4 --sampler ddim --steps 5 --guidance 6 --brush 3"
-    typed += " --spacing trailing --draft --across 0.1 --down 0.9"
+    typed += " --spacing trailing --draft --method ziplora --across 0.1 --down 0.9"
     options = build_parser().parse_args(["stylize", "--out", "a.png", *typed.split()])
     choices = {name: getattr(options, name) for name in SETTINGS}
 

@@ -59,7 +59,7 @@ def test_each_pass_sees_every_picture_once_at_its_own_size(tiny):
     run = trainer(tiny, PICTURES)
 
     assert {tuple(sorted(run.draw(3 * epoch + i).picture for i in range(3))) for epoch in range(9)} == {(0, 1, 2)}
-    assert run.conditioning[1].size.tolist() == [[64, 96, 0, 0, 64, 96]]
+    assert run.conditionings[1][0].size.tolist() == [[64, 96, 0, 0, 64, 96]]
     assert all(math.isfinite(step.loss) for step in run)
 
 
@@ -107,13 +107,11 @@ def test_any_block_can_be_trained(tiny, block):
     assert all(pair.up.any() for pair in run.pairs().values())
 
 
-def test_checkpointing_changes_nothing(tiny):
+def test_checkpointing_changes_nothing(tiny, monkeypatch):
     plain = trained(tiny, steps=2)
-    tiny.unet.enable_gradient_checkpointing()
-    try:
-        assert error(trained(tiny, steps=2), plain) < 1e-6
-    finally:
-        tiny.unet.disable_gradient_checkpointing()
+    monkeypatch.setattr(tiny.denoiser, "checkpointing", True)
+
+    assert error(trained(tiny, steps=2), plain) < 1e-6
 
 
 def test_float16_follows_float32(tiny, half):

@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..values.blocks import Block
 from ..values.declaration import Setting
 from ..values.layouts import Layout
+from ..values.methods import Method
 from ..values.picture import FORMATS
 from ..values.recipe import DRAWING_SETTINGS, FINISH_SETTINGS, SETTINGS
 
@@ -48,7 +49,8 @@ def build_parser() -> Parser:
     unpack.add_argument("pack", type=Path, metavar="FILE.zip")
     _convert(command("convert", ".convert", "rewrite an adapter file for another tool", model=False))
     _grid(command("grid", ".making", "draw every content in every style, as a sheet and its cells"))
-    _grid(command("evaluate", ".making", "draw a grid and score its likeness to the pictures"))
+    _grid(evaluate := command("evaluate", ".making", "draw a grid and score its likeness to the pictures"))
+    evaluate.add_argument("--method", nargs="+", action="extend", choices=get_args(Method), help="a column for each")
     command("doctor", ".doctor", "check this machine, and print a report to attach to a bug")
     worker = command("worker", ".processes", "take jobs from the studio's queues")
     worker.add_argument("--parent", type=int, help=argparse.SUPPRESS)
@@ -69,6 +71,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--lr", type=float, help=f"learning rate; {_OWN}")
     parser.add_argument("--seed", type=int, help="default: 0")
     parser.add_argument("--prompt", help="[v] stands for the trigger (default: A [v])")
+    parser.add_argument("--method", choices=["b-lora", "consislora", "dreambooth", "styledrop"], default="b-lora")
     parser.add_argument("--blocks", nargs="+", choices=[block.value for block in Block], help="default: W4 W5")
 
 
@@ -101,6 +104,7 @@ def _recipe(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             f"--{role}-trigger", metavar="T", help="for an adapter file that stores none (default: [v])"
         )
+    parser.add_argument("--whole", action="store_true", help="use all of another tool's LoRA, not just its W4 or W5")
     layout = parser.add_argument_group("composition", "Of the source, or else of the content's picture.")
     layout.add_argument("--keep-layout", type=float, metavar="0..1", help="sets the next two; 0.7 for a source, else 0")
     layout.add_argument("--edges", type=float, metavar="S", help="ControlNet's scale, on the picture's Canny edges")

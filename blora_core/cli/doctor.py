@@ -55,7 +55,11 @@ def _report(options: Namespace) -> Iterator[Line]:
     plan = choose_plan(torch.device(device), fast=config.fast)
     yield (
         "Memory plan",
-        ", ".join(f"{name.replace('_', ' ')} {'on' if on else 'off'}" for name, on in vars(plan).items()),
+        ", ".join(
+            f"{name.replace('_', ' ')} {'on' if on else 'off'}"
+            for name, on in vars(plan).items()
+            if isinstance(on, bool)
+        ),
     )
     try:
         yield from _speed(config, _stand_in(spec, device, plan), FastPath(config, device))

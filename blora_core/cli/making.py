@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import InputError
+from ..jobs.progress import duration
 from ..jobs.tasks import Urgency
 from ..scripting.destination import check_destination, check_picture_destination, protect_inputs
 from ..scripting.execution import execute
@@ -20,14 +21,16 @@ from ..store.files import write_atomically
 from ..store.intake import MaskError, without_system_files
 from ..store.output import Output
 from ..store.study import Study, check_cell_count
-from ..studies import report
+from ..studies import lab, report
 from ..studies.batch import batch_study
 from ..studies.grid import Grid
 from ..studies.sheet import sheet_png
 from ..studio import Studio
 from ..values.adapter import read_adapter
+from ..values.methods import training_by
 from ..values.picture import delivered
 from ..values.recipe import DRAWING_SETTINGS, Recipe
+from ..values.settings import Training, TrainingMethod
 from ..values.text import file_name
 
 
@@ -35,8 +38,7 @@ def train(options: Namespace) -> None:
     pictures = without_system_files(options.pictures)
     check_destination(options.out, ".safetensors", pictures)
     with _studio(options) as studio:
-        chosen = {name: getattr(options, name) for name in ("steps", "rank", "lr", "seed", "prompt", "blocks")}
-        card = studio.intake.pictures(pictures, studio.spec.profile.training.overridden(**chosen))
+        card = studio.intake.pictures(pictures, _training(options, studio.spec.profile.training))
         execute(studio, studio.plan.learning(card), options.device)
         write_atomically(options.out, replace(read_adapter(studio.library.path(card.key)), name=card.label).to_bytes())
         print(f"Wrote {options.out}. Its trigger is {card.origin.trigger}.")
@@ -95,7 +97,12 @@ def evaluate(options: Namespace) -> None:
         study = _draw_grid(studio, options, scored=True)
         write_atomically(options.out / "scores.csv", report.scores_csv(studio, study))
         write_atomically(options.out / "summary.csv", report.summary_csv(studio, study))
-        for role, mean, spread, count in report.summary(studio, study):
+        if methods := report.by_method(studio, study):
+            write_atomically(options.out / "methods.csv", report.methods_csv(studio, study))
+        for row in methods:
+            content, style = ("unknown" if score is None else f"{score:.3f}" for score in (row.content, row.style))
+            print(f"{row.method}: content {content}, style {style}, {duration(row.seconds)}")
+        for role, mean, spread, count in () if methods else report.summary(studio, study):
             print(f"Likeness to the {role}: mean {mean:.3f}, standard deviation {spread:.3f}, over {count} pictures")
 
 
@@ -104,6 +111,15 @@ def _studio(arguments: Namespace, options: Options | None = None) -> Iterator[St
     with local_studio(arguments.model, arguments.device, options) as studio:
         _say(studio.spec.profile.note)
         yield studio
+
+
+def _training(options: Namespace, usual: Training) -> Training:
+    """ConsisLoRA's file is its last phase's, which serves as a content and as a style."""
+    method: TrainingMethod = "consislora-style" if options.method == "consislora" else options.method
+    if options.blocks and method != "b-lora":
+        raise InputError("Only B-LoRA takes --blocks. The other methods have their own.")
+    chosen = {name: getattr(options, name) for name in ("steps", "rank", "lr", "seed", "prompt", "blocks")}
+    return (usual if method == "b-lora" else training_by(method, usual)).overridden(**chosen)
 
 
 def _options(arguments: Namespace) -> Options:
@@ -149,7 +165,9 @@ def _draw_grid(studio: Studio, options: Namespace, *, scored: bool) -> Study:
         settings={name: getattr(options, name) for name in DRAWING_SETTINGS}
         | ({"finish": False} if options.no_finish else {}),
     )
-    study = layout.study(studio).but(scored=scored)
+    methods = list(dict.fromkeys(getattr(options, "method", None) or ()))
+    study = lab.methods(studio, layout.but(method=methods)) if methods else layout.study(studio).but(scored=scored)
+    _say(study.note if methods else "")
     print(studio.plan.forecast(study), flush=True)
     studio.keep(study)  # The page lists it, and deleting it there frees its cells.
     execute(studio, studio.plan.study(study), options.device, Urgency.STUDY)

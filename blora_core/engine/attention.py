@@ -1,6 +1,6 @@
 """The one processor that every attention runs through. Tokens of all rows lie end to end, as (rows * n, width)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..values.blocks import Block, block_of
-from .conditioning import Conditioning, LowRank
+from .conditioning import Conditioning, LowRank, Sharing
 
 _QKV = ("to_q", "to_k", "to_v")
 
@@ -27,14 +27,21 @@ class Processor:
         return [self.layer.attn2.to_k(states[self.block]), self.layer.attn2.to_v(states[self.block])]
 
     def self_attention(self, hidden: Tensor, rows: int, conditioning: Conditioning) -> Tensor:
-        attended = self._attend(rows, *self._queries_keys_values(self.layer.norm1(hidden), conditioning))
+        parts = self._queries_keys_values(self.layer.norm1(hidden), conditioning)
+        attended = self._attend(rows, parts, conditioning.sharing)
         return hidden + self._project("attn1.to_out.0", attended, conditioning)
+
+    def feed_forward(self, hidden: Tensor, conditioning: Conditioning) -> Tensor:
+        values, gates = self._project("ff.net.0.proj", self.layer.norm3(hidden), conditioning).chunk(2, 1)
+        return hidden + self._project("ff.net.2", values * F.gelu(gates), conditioning)
 
     def cross_attention(self, hidden: Tensor, rows: int, conditioning: Conditioning) -> Tensor:
         blank = conditioning.blank_rows
         start = len(hidden) // rows * blank
         queries = self._project("attn2.to_q", self.layer.norm2(hidden[start:] if blank else hidden), conditioning)
-        attended = self._attend(len(conditioning.pooled) - blank, queries, *self._text(conditioning))
+        attended = self._attend(len(conditioning.pooled) - blank, [queries, *self._text(conditioning)])
+        if conditioning.reference and (pictures := conditioning.reference.keys_values.get(self.name)) is not None:
+            attended = attended.addcmul(self._attend(rows, [queries, *pictures]), conditioning.reference.scale)
         if not blank:
             return hidden + self._project("attn2.to_out.0", attended, conditioning)
         out = self.layer.attn2.to_out[0]
@@ -45,7 +52,7 @@ class Processor:
     def _queries_keys_values(self, hidden: Tensor, conditioning: Conditioning) -> tuple[Tensor, ...]:
         """As one product, and so are their three `down` factors."""
         pairs = [pair for name in _QKV if (pair := conditioning.factors.get(f"{self.name}.attn1.{name}"))]
-        if self.qkv is None:
+        if self.qkv is None or conditioning.adapted_rows is not None:
             return tuple(self._project(f"attn1.{name}", hidden, conditioning) for name in _QKV)
         projected = F.linear(hidden, self.qkv).unflatten(1, (3, -1))  # (n, 3, width)
         if pairs:
@@ -58,21 +65,27 @@ class Processor:
         states = conditioning.states[self.block, conditioning.blank_rows :].flatten(0, 1)
         own = conditioning.keys_values.narrow(0, self.offset * len(states), 2 * self.width * len(states))
         return [
-            _adapted(known, states, conditioning.factors.get(f"{self.name}.attn2.{name}"))
+            _adapted(known, states, conditioning.factors.get(f"{self.name}.attn2.{name}"), conditioning.adapted_rows)
             for name, known in zip(_QKV[1:], own.view(2, -1, self.width), strict=True)
         ]
 
     def _project(self, name: str, hidden: Tensor, conditioning: Conditioning) -> Tensor:
-        linear, pair = self.layer.get_submodule(name), conditioning.factors.get(f"{self.name}.{name}")
-        output: Tensor = _adapted_linear(hidden, linear.weight, linear.bias, *pair) if pair else linear(hidden)
-        return output
+        return project(f"{self.name}.{name}", self.layer.get_submodule(name), hidden, conditioning)
 
-    def _attend(self, rows: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        """Where one row of keys serves a batch, the batch's queries count as one long row."""
+    def _attend(self, rows: int, parts: Sequence[Tensor], sharing: Sharing | None = None) -> Tensor:
+        """Of queries, keys and values. Where one row of keys serves a batch, its queries count as one long row."""
         heads = self.layer.attn1.heads
-        shape = (rows, -1, heads, self.width // heads)
-        queries, keys, values = (part.view(shape).transpose(1, 2) for part in (queries, keys, values))
-        return F.scaled_dot_product_attention(queries, keys, values).transpose(1, 2).reshape(-1, self.width)
+        queries, keys, values = (part.view(rows, -1, heads, self.width // heads).transpose(1, 2) for part in parts)
+        attend = sharing.attend if sharing else F.scaled_dot_product_attention
+        return attend(queries, keys, values).transpose(1, 2).reshape(-1, self.width)
+
+
+def project(name: str, linear: Any, hidden: Tensor, conditioning: Conditioning) -> Tensor:
+    """A linear layer, with any factors that the conditioning has for it."""
+    pair = conditioning.factors.get(name)
+    if pair and conditioning.adapted_rows is None:
+        return _adapted_linear(hidden, linear.weight, linear.bias, *pair)
+    return _adapted(linear(hidden), hidden, pair, conditioning.adapted_rows)
 
 
 def _fuse(layers: list[Any]) -> Tensor | None:
@@ -104,5 +117,10 @@ class _AdaptedLinear(torch.autograd.Function):
 _adapted_linear: Callable[..., Tensor] = _AdaptedLinear.apply
 
 
-def _adapted(output: Tensor, hidden: Tensor, pair: LowRank | None) -> Tensor:
-    return output.addmm(F.linear(hidden, pair.down), pair.up.T) if pair else output
+def _adapted(output: Tensor, hidden: Tensor, pair: LowRank | None, rows: Tensor | None) -> Tensor:
+    if not pair:
+        return output
+    low = F.linear(hidden, pair.down)
+    if rows is not None:
+        low = (low.unflatten(0, (len(rows), -1)) * rows).flatten(0, 1)
+    return output.addmm(low, pair.up.T)

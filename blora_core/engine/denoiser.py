@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
-from .attention import Processor
+from .attention import Processor, project
 from .conditioning import Conditioning
 
 
@@ -19,6 +19,7 @@ class Denoiser:
     def __init__(self, unet: Any) -> None:
         self.unet, self.checkpointing = unet, False
         self.processors: dict[nn.Module, Processor] = {}
+        self._names = {module: name for name, module in unet.named_modules()}
         offset = 0
         for name, layer in unet.named_modules():
             if isinstance(layer, BasicTransformerBlock):
@@ -29,6 +30,9 @@ class Denoiser:
         """From each block's own text states. The result holds for as long as the weights stay as they are."""
         parts = [part for one in self.processors.values() for part in one.keys_values(states[:, blank_rows:])]
         return Conditioning(states, torch.cat([part.flatten() for part in parts]), pooled, size, blank_rows)
+
+    def predict(self, conditioning: Conditioning, noisy: Tensor, timesteps: Tensor) -> Tensor:
+        return self.ascend(conditioning, *self.descend(conditioning, noisy, timesteps))
 
     def descend(self, conditioning: Conditioning, noisy: Tensor, timesteps: Tensor) -> tuple[Tensor, ...]:
         """W0 to W3. Gives all that `ascend` takes: the time's embedding, the features at the bottom, and the skips."""
@@ -65,12 +69,12 @@ class Denoiser:
                 hidden = self._stage(block, index, torch.cat([hidden, left.pop()], 1), time, conditioning)
             for upsampler in block.upsamplers or ():
                 hidden = upsampler(hidden, left[-1].shape[2:])
-        prediction: Tensor = unet.conv_out(F.silu(unet.conv_norm_out(hidden)))
+        prediction: Tensor = unet.conv_out(F.silu(_normalised(unet.conv_norm_out, hidden, conditioning)))
         return prediction.float()
 
     def _stage(self, block: Any, index: int, hidden: Tensor, time: Tensor, conditioning: Conditioning) -> Tensor:
         """A resnet, and the transformer after it if there is one."""
-        hidden = self._kept_or_repeated(_resnet, block.resnets[index], hidden, time)
+        hidden = self._kept_or_repeated(_resnet, conditioning, block.resnets[index], hidden, time)
         transformers = getattr(block, "attentions", ())
         if index < len(transformers) and transformers[index]:
             return self._transformer(transformers[index], hidden, conditioning)
@@ -78,27 +82,38 @@ class Denoiser:
 
     def _transformer(self, transformer: Any, features: Tensor, conditioning: Conditioning) -> Tensor:
         rows, channels, height, width = features.shape
-        hidden = transformer.proj_in(transformer.norm(features).permute(0, 2, 3, 1).reshape(-1, channels))
+        name, hidden = self._names[transformer], _normalised(transformer.norm, features, conditioning)
+        hidden = project(
+            f"{name}.proj_in", transformer.proj_in, hidden.permute(0, 2, 3, 1).reshape(-1, channels), conditioning
+        )
         for layer in transformer.transformer_blocks:
-            hidden = self._kept_or_repeated(_layer, self.processors[layer], hidden, rows, conditioning)
-        change: Tensor = transformer.proj_out(hidden).view(rows, height, width, channels).permute(0, 3, 1, 2)
-        return features + change
+            hidden = self._kept_or_repeated(_layer, conditioning, self.processors[layer], hidden, rows)
+        hidden = project(f"{name}.proj_out", transformer.proj_out, hidden, conditioning)
+        return features + hidden.view(rows, height, width, channels).permute(0, 3, 1, 2)
 
-    def _kept_or_repeated(self, work: Callable[..., Tensor], *inputs: Any) -> Tensor:
+    def _kept_or_repeated(self, work: Callable[..., Tensor], conditioning: Conditioning, *inputs: Any) -> Tensor:
         """With checkpointing, the backward pass does the work again instead of keeping its activations."""
-        if self.checkpointing:
-            output: Tensor = checkpoint(work, *inputs, use_reentrant=False, preserve_rng_state=False)
+        if self.checkpointing or conditioning.checkpointing:
+            output: Tensor = checkpoint(work, conditioning, *inputs, use_reentrant=False, preserve_rng_state=False)
             return output
-        return work(*inputs)
+        return work(conditioning, *inputs)
 
 
-def _resnet(resnet: Any, features: Tensor, time: Tensor) -> Tensor:
-    hidden = resnet.conv1(F.silu(resnet.norm1(features))) + resnet.time_emb_proj(time)[:, :, None, None]
-    change: Tensor = resnet.conv2(F.silu(resnet.norm2(hidden)))
+def _resnet(conditioning: Conditioning, resnet: Any, features: Tensor, time: Tensor) -> Tensor:
+    hidden = (
+        resnet.conv1(F.silu(_normalised(resnet.norm1, features, conditioning)))
+        + resnet.time_emb_proj(time)[:, :, None, None]
+    )
+    change: Tensor = resnet.conv2(F.silu(_normalised(resnet.norm2, hidden, conditioning)))
     return change.add(resnet.conv_shortcut(features) if resnet.conv_shortcut else features)
 
 
-def _layer(processor: Processor, hidden: Tensor, rows: int, conditioning: Conditioning) -> Tensor:
+def _layer(conditioning: Conditioning, processor: Processor, hidden: Tensor, rows: int) -> Tensor:
     hidden = processor.self_attention(hidden, rows, conditioning)
     hidden = processor.cross_attention(hidden, rows, conditioning)
-    return hidden.add(processor.layer.ff(processor.layer.norm3(hidden)))
+    return processor.feed_forward(hidden, conditioning)
+
+
+def _normalised(norm: nn.Module, features: Tensor, conditioning: Conditioning) -> Tensor:
+    normalised: Tensor = conditioning.sharing.normalise(norm, features) if conditioning.sharing else norm(features)
+    return normalised

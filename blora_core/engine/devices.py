@@ -1,6 +1,7 @@
 """How to fit SDXL into a device."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
 
 import torch
 
@@ -19,6 +20,7 @@ class MemoryPlan:
     checkpointing: bool = False
     tight: bool = False  # Adapters, spare weights and the VAE's encoder stay on the host; decoding is tiled.
     graphs: bool = False
+    free_gib: float = field(default=math.inf, compare=False, repr=False)  # What it was chosen for.
 
     def smaller(self) -> "MemoryPlan | None":
         """The plan to go on with after running out of memory."""
@@ -37,6 +39,7 @@ def plan_for(free: int, *, fast: bool) -> MemoryPlan:
         checkpointing=free < ROOMY * GIB,
         tight=free < ROOMY * GIB,
         graphs=fast and free >= GRAPHS * GIB,
+        free_gib=free / GIB,
     )
 
 

@@ -12,8 +12,9 @@ from diffusers import DDPMScheduler
 from torch import Tensor, nn
 
 from ..errors import InputError, failing_as
-from ..values.blocks import block_of
+from ..values.blocks import block_around
 from ..values.framing import Size
+from ..values.methods import LEAST_GIB, NAMES
 from ..values.settings import Companion, Profile
 from .autoencoder import Autoencoder
 from .denoiser import Denoiser
@@ -48,7 +49,7 @@ class Model:
         self.vae = Autoencoder(pipe.vae, decoder, device, self.dtype)
         self.noising = DDPMScheduler.from_config(pipe.scheduler.config)
         self.predicts_velocity: bool = self.noising.config.prediction_type == "v_prediction"
-        self.targets: dict[str, nn.Linear] = {name: m for name, m in self.unet.named_modules() if block_of(name)}
+        self.targets: dict[str, nn.Linear] = {name: m for name, m in self.unet.named_modules() if block_around(name)}
         self.denoiser = Denoiser(self.unet)
         self.graphs = Graphs(self.unet, enabled=False)
         self.encode_text = lru_cache(maxsize=32)(self._encode_text)
@@ -92,6 +93,11 @@ class Model:
         lora = self.profile.draft
         assert lora
         return self.companion("draft", lora, lambda: Denoiser(with_lora(self.pipe, lora)))
+
+    def check_room(self, method: str) -> None:
+        if self.dtype != torch.float32 and self.plan.free_gib < (least := LEAST_GIB.get(method, 0)):
+            free = self.plan.free_gib
+            raise InputError(f"{NAMES[method]} needs {least} GB free on the card, which has {free:.1f}. B-LoRA fits.")
 
     def check_text(self, prompt: str) -> None:
         """The encoders would cut a long prompt short, and with it the style at its end."""

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ..errors import InputError
 from ..values.adapter import Adapter
-from ..values.blocks import Block, block_of
+from ..values.blocks import Block, block_around
 from ..values.recipe import Recipe
 from ..values.settings import Sampling
 from .conditioning import Conditioning
@@ -32,7 +32,7 @@ _SCHEDULERS: dict[str, Any] = {
 
 class SamplingStep(NamedTuple):
     done: int
-    latents: Tensor
+    latents: Tensor  # The picture is the last row. A guide may draw another beside it.
     clean: Tensor  # The UNet's guess at the finished latents, for previews.
 
 
@@ -40,7 +40,7 @@ def place(model: Model, adapter: Adapter, name: str) -> Factors:
     """An adapter's factors by block and layer, ready to be mixed."""
     factors: Factors = defaultdict(dict)
     for module, (down, up) in adapter.pairs.items():
-        layer, block = model.targets.get(module), block_of(module)
+        layer, block = model.targets.get(module), block_around(module)
         if layer is None or block is None or layer.weight.shape != (len(up), down.shape[1]):
             raise InputError(f"{name} was made for another architecture: its shapes do not fit this model.")
         factors[block][layer] = torch.from_numpy(down).to(model.store), torch.from_numpy(up).to(model.store)
@@ -51,7 +51,7 @@ def mix(recipe: Recipe, adapters: Mapping[str, Factors]) -> dict[nn.Linear, list
     terms = defaultdict(list)
     for adapter, block, weight in recipe.halves:
         if block not in adapters[adapter]:
-            name = next(part.name for part in recipe.ingredients if part.adapter == adapter)
+            name = next(part.name for part in (*recipe.adapters, *recipe.ingredients) if part.adapter == adapter)
             raise InputError(f"{name} has no weights for block {block}.")
         for layer, (down, up) in adapters[adapter][block].items():
             terms[layer].append(Term(weight, down, up))
@@ -88,11 +88,12 @@ def sample(
     start = Start(scheduler, noise, noise * scheduler.init_noise_sigma)
     for guide in guides:
         start = guide.begin(start)
-    latents, on_device = start.latents, scheduler.timesteps.float().to(model.device)
-    with model.mixed(mix(recipe, adapters)):
+    scheduler, latents = start.scheduler, start.latents
+    on_device = scheduler.timesteps.float().to(model.device)
+    with model.mixed(mix(recipe, adapters) if all(guide.merges for guide in guides) else {}):
         conditioning = recipe_conditioning(model, denoiser, recipe)
         for guide in guides:
-            conditioning = guide.steer(conditioning)
+            conditioning = guide.steer(conditioning, denoiser)
         for index, timestep in enumerate(scheduler.timesteps[start.first :], start.first):
             noisy = scheduler.scale_model_input(latents, timestep)
             prediction = predict(model, denoiser, conditioning, noisy, on_device[index], sampling.guidance)
@@ -128,8 +129,7 @@ def recipe_conditioning(model: Model, denoiser: Denoiser, recipe: Recipe) -> Con
 
 
 def _pass(denoiser: Denoiser, conditioning: Conditioning, noisy: Tensor, timestep: Tensor) -> tuple[Tensor]:
-    features = denoiser.descend(conditioning, noisy.repeat(len(conditioning.pooled) // len(noisy), 1, 1, 1), timestep)
-    return (denoiser.ascend(conditioning, *features),)
+    return (denoiser.predict(conditioning, noisy.repeat(len(conditioning.pooled) // len(noisy), 1, 1, 1), timestep),)
 
 
 def _clean(model: Model, noisy: Tensor, prediction: Tensor, timestep: int) -> Tensor:

@@ -1,42 +1,24 @@
-"""B-LoRA's training (Frenkel et al., 2024): fit low-rank changes of a few blocks to one subject."""
+"""The one training loop. What is trained, and by which loss, is its method's to say."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn import functional as F
 
 from ..errors import InputError
 from ..values.adapter import Pair
-from ..values.blocks import Block, block_of
+from ..values.blocks import Block
 from ..values.settings import Training
-from .conditioning import Conditioning, LowRank
+from .autoencoder import Posterior
+from .conditioning import Conditioning
+from .methods import METHODS
+from .methods.b_lora import Example, Factors, RandomDraw
 from .model import Model
 
 AHEAD = 4  # Steps whose way down the UNet is run as one batch. No adapter of the paper's reaches it.
-
-
-class RandomDraw(NamedTuple):
-    """All that is random in a step."""
-
-    picture: int
-    posterior_noise: Tensor
-    noise: Tensor
-    timesteps: Tensor
-
-
-class Example(NamedTuple):
-    """A draw, taken as far as it goes without the adapter."""
-
-    conditioning: Conditioning
-    target: Tensor
-    noisy: Tensor
-    timesteps: Tensor
-    features: Sequence[Tensor]  # What the way up takes, where the way down was run ahead. Otherwise empty.
 
 
 class Step(NamedTuple):
@@ -48,22 +30,28 @@ class Step(NamedTuple):
 class Trainer:
     """Iterate to train. Between steps the UNet is untouched, so anything else may use it."""
 
-    def __init__(self, model: Model, pictures: Sequence[Image.Image], prompt: str, training: Training) -> None:
+    def __init__(
+        self,
+        model: Model,
+        pictures: Sequence[Image.Image],
+        prompts: str | Sequence[str],
+        training: Training,
+        parents: Sequence[Mapping[str, Pair]] = (),
+    ) -> None:
         self.model, self.training, self.done = model, training, 0
         self.updating = False  # While it is, the weights and the count of steps disagree.
-        self.posteriors = [[part.to(model.device) for part in model.vae.encode(picture)] for picture in pictures]
-        states, pooled = model.encode_text(prompt)
-        conditioning = model.denoiser.condition(
-            states.expand(len(Block), -1, -1, -1), pooled, model.size_ids(pictures[0].size)
-        )
-        self.conditioning = [conditioning._replace(size=model.size_ids(picture.size)) for picture in pictures]
+        self.method = METHODS[training.method](model, training, parents)
+        if not self.method.layers:
+            raise InputError(f"This model has no block {' or '.join(training.blocks)} to train.")
+        groups = self.method.seen_together(pictures, [prompts] * len(pictures) if isinstance(prompts, str) else prompts)
+        self.posteriors = [self._encoded([picture for picture, _ in group]) for group in groups]
+        texts = {prompt: self._conditioning(prompt) for prompt in {prompt for group in groups for _, prompt in group}}
+        self.conditionings = [
+            [texts[prompt]._replace(size=model.size_ids(picture.size)) for picture, prompt in group] for group in groups
+        ]
         batchable = len(pictures) == 1 and all(block.ascends for block in training.blocks)
         self.ahead = AHEAD if batchable and not model.plan.checkpointing else 1
-        self.layers = {name: layer for name, layer in model.targets.items() if block_of(name) in training.blocks}
-        if not self.layers:
-            raise InputError(f"This model has no block {' or '.join(training.blocks)} to train.")
-        # All 320 factors are views of one vector, so that casting, clipping and AdamW are one operation each.
-        self.weights = self._initial_weights().to(model.device).requires_grad_()
+        self.weights = self.method.initial_weights().to(model.device).requires_grad_()
         self.optimiser = torch.optim.AdamW(
             [self.weights], lr=training.lr, weight_decay=1e-4, fused=model.device.type in ("cpu", "cuda")
         )
@@ -73,56 +61,50 @@ class Trainer:
         while self.done < self.training.steps:
             # A resumed run makes the same batches, since their rows can round differently in another.
             taken = self.done % self.ahead
-            examples = self.prepare([self.draw(self.done - taken + number) for number in range(self.ahead)])
             left = self.training.steps - self.done
-            for example in examples[taken : taken + left]:
+            for example in self.prepare(range(self.done - taken, self.done - taken + self.ahead))[taken : taken + left]:
                 yield self.step(example)
 
     def draw(self, step: int) -> RandomDraw:
-        """A function of the seed and the step alone, so that resuming needs no random state."""
+        """Each pass over the pictures takes them in a new order."""
         epoch, place = divmod(step, len(self.posteriors))
-        picture = int(torch.randperm(len(self.posteriors), generator=self._generator("order", epoch))[place])
-        generator, shape = self._generator("step", step), (self.training.batch, *self.posteriors[picture][0].shape[1:])
-        return RandomDraw(
-            picture,
-            torch.randn(shape, generator=generator),
-            torch.randn(shape, generator=generator),
-            torch.randint(len(self.model.noising), shape[:1], generator=generator),
-        )
+        picture = int(torch.randperm(len(self.posteriors), generator=self.method.generator("order", epoch))[place])
+        rows, *shape = self.posteriors[picture].mean.shape
+        return self.method.draw(step, picture, (rows * self.training.batch, *shape))
 
-    def prepare(self, draws: Sequence[RandomDraw]) -> list[Example]:
-        """Noise one picture as each of the draws says."""
-        model, conditioning, (mean, std) = (
-            self.model,
-            self.conditioning[draws[0].picture],
-            self.posteriors[draws[0].picture],
-        )
+    def prepare(self, steps: Sequence[int]) -> list[Example]:
+        """Noise one picture as each of these steps' draws says."""
+        model, draws = self.model, list(map(self.draw, steps))
+        conditionings, (mean, std) = self.conditionings[draws[0].picture], self.posteriors[draws[0].picture]
         _, *columns = zip(*draws, strict=True)
-        posterior_noise, noise, timesteps = (torch.cat(column).to(model.device) for column in columns)
+        columns.append(
+            tuple(self.method.emphasis(step, draw.timesteps) for step, draw in zip(steps, draws, strict=True))
+        )
+        posterior_noise, noise, timesteps, emphasis = (torch.cat(column).to(model.device) for column in columns)
         latents = (mean + std * posterior_noise) * model.vae.scale
         target = model.noising.get_velocity(latents, noise, timesteps) if model.predicts_velocity else noise
         noisy = model.noising.add_noise(latents, noise, timesteps)
         features: Sequence[Tensor] = ()
         if self.ahead > 1:
-            features = model.graphs.run("descend", model.denoiser.descend, conditioning, noisy, timesteps)
-        chunks = [batch.chunk(len(draws)) for batch in (target, noisy, timesteps, *features)]
-        return [
-            Example(conditioning, own_target, own_noisy, own_timesteps, own_features)
-            for own_target, own_noisy, own_timesteps, *own_features in zip(*chunks, strict=True)
-        ]
+            features = model.graphs.run("descend", model.denoiser.descend, conditionings[0], noisy, timesteps)
+        by_step = zip(
+            *(batch.chunk(len(draws)) for batch in (target, noisy, timesteps, emphasis, *features)), strict=True
+        )
+        return [Example(conditionings, own[0], own[1], own[2], own[3], own[4:]) for own in by_step]
 
     def step(self, example: Example) -> Step:
-        scale = self.scaler.scale(torch.ones((), device=self.model.device))
-        inputs = (self.weights.detach(), scale, example.target, example.noisy, example.timesteps, *example.features)
-        loss, self.weights.grad = self.model.graphs.run(
-            self.training.blocks, self._gradient, example.conditioning, *inputs
+        scale, name = (
+            self.scaler.scale(torch.ones((), device=self.model.device)),
+            (self.training.method, self.training.blocks),
         )
+        inputs = (self.weights.detach(), self.method.frozen, example, scale)
+        loss, self.weights.grad = self.model.graphs.run(name, self._gradient, *inputs)
         self.updating = True
         self.scaler.unscale_(self.optimiser)
-        norm = torch.nn.utils.clip_grad_norm_(self.weights, 1.0)
+        norm = torch.nn.utils.clip_grad_norm_(self.weights, self.method.clip)
+        self.optimiser.param_groups[0]["lr"] = self.method.rate(self.done)
         self.scaler.step(self.optimiser)
         self.scaler.update()
-
         self.done += 1
         self.updating = False
         step = Step(self.done, loss.item(), norm.item())
@@ -130,36 +112,9 @@ class Trainer:
             raise InputError(f"Training became non-finite (NaN) at step {step.done}. Try a lower learning rate.")
         return step
 
-    def _gradient(
-        self,
-        conditioning: Conditioning,
-        weights: Tensor,
-        scale: Tensor,
-        target: Tensor,
-        noisy: Tensor,
-        timesteps: Tensor,
-        *features: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        """The loss, and its gradient times `scale`. Nothing here may read a value back to the host."""
-        denoiser, weights = self.model.denoiser, weights.detach().requires_grad_()
-        factors = zip(self.layers, self.factors(weights.to(self.model.dtype)), strict=True)
-        conditioning = conditioning._replace(factors=dict(factors))
-        features = features or denoiser.descend(conditioning, noisy, timesteps)
-        loss = F.mse_loss(denoiser.ascend(conditioning, *features), target)
-        (gradient,) = torch.autograd.grad(loss * scale, weights)
-        return loss.detach(), gradient
-
-    def factors(self, weights: Tensor) -> list[LowRank]:
-        """Each layer's down (rank, in) and up (out, rank), as views of the vector."""
-        rank = self.training.rank
-        parts = weights.split([rank * width for m in self.layers.values() for width in (m.in_features, m.out_features)])
-        return [
-            LowRank(down.view(rank, -1), up.view(-1, rank)) for down, up in zip(parts[::2], parts[1::2], strict=True)
-        ]
-
     def pairs(self) -> dict[str, Pair]:
-        factors = zip(self.layers, self.factors(self.weights.detach().to("cpu", copy=True)), strict=True)
-        return {name: Pair(down.numpy(), up.numpy()) for name, (down, up) in factors}
+        factors = self.method.factors(self.weights.detach().to("cpu", copy=True), self.method.frozen)
+        return {name: Pair(down.numpy(), up.numpy()) for name, (down, up) in factors.items()}
 
     def state(self) -> dict[str, Tensor]:
         """A copy of all that `restore` needs to go on exactly from here."""
@@ -178,13 +133,22 @@ class Trainer:
             self.scaler.load_state_dict({name: value.item() for name, value in scaler.items()})
         self.done = int(state["done"])
 
-    def _initial_weights(self) -> Tensor:
-        rank, generator = self.training.rank, self._generator("start", 0)
-        weights = torch.zeros(rank * sum(layer.in_features + layer.out_features for layer in self.layers.values()))
-        for down, _ in self.factors(weights):
-            down.normal_(std=1 / rank, generator=generator)
-        return weights
+    def _gradient(
+        self, weights: Tensor, frozen: Sequence[Factors], example: Example, scale: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The loss, and its gradient times `scale`. Nothing here may read a value back to the host."""
+        weights, losses = weights.detach().requires_grad_(), []
+        for loss in self.method.losses(weights, frozen, example):
+            (loss * scale).backward()
+            losses.append(loss.detach())
+        assert weights.grad is not None
+        return torch.stack(losses).sum(), weights.grad
 
-    def _generator(self, purpose: str, index: int) -> torch.Generator:
-        (seed,) = np.random.SeedSequence([self.training.seed, index, *purpose.encode()]).generate_state(1)
-        return torch.Generator().manual_seed(int(seed))
+    def _encoded(self, pictures: Sequence[Image.Image]) -> Posterior:
+        parts = zip(*map(self.model.vae.encode, pictures), strict=True)
+        return Posterior(*(torch.cat(part).to(self.model.device) for part in parts))
+
+    def _conditioning(self, prompt: str) -> Conditioning:
+        model, (states, pooled) = self.model, self.model.encode_text(prompt)
+        conditioning = model.denoiser.condition(states.expand(len(Block), -1, -1, -1), pooled, model.size_ids((0, 0)))
+        return conditioning._replace(checkpointing=self.training.whole and model.plan.text_aside)

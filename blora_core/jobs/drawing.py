@@ -9,8 +9,10 @@ from PIL import Image
 
 from ..engine.guides import Guide
 from ..engine.guides.edges import Edges
+from ..engine.guides.instant import Instant
 from ..engine.guides.source import Keep, Redraw
-from ..engine.sample import Factors, sample
+from ..engine.guides.style_aligned import Aligned, AlignedWithPicture, Shared, at_strength, inverted
+from ..engine.sample import Factors, mix, sample, starting_noise
 from ..finish.painter import Drawing
 from ..store.library import Library
 from ..store.painting import finished
@@ -19,10 +21,12 @@ from ..values.picture import encoded
 from ..values.recipe import Recipe
 from ..values.settings import Profile
 from ..values.tiles import TILE_REDRAW, tiles
+from ..values.value import digest
 from .progress import Progress, steps_of
 from .recovery import Recovery
 
 PREVIEW_SECONDS = 0.25
+REFERENCE_CAPTION = "A picture"
 Drawn = Generator[Progress, None, Image.Image]
 
 
@@ -41,6 +45,8 @@ class Drawer:
     def picture(self) -> Drawn:
         recipe, guides = self.recipe, self._guides()
         self._started = time.monotonic()  # The guides may have had to download.
+        if recipe.method == "style-aligned":
+            guides = [(yield from self._aligned_with_picture())]
         picture = yield from self._sample(recipe, guides)
         if recipe.finish:
             plain = (yield from self._sample(recipe.in_style_colours(), guides)) if recipe.has_own_colours else picture
@@ -50,12 +56,19 @@ class Drawer:
         elif recipe.delivered:
             picture = picture.resize(recipe.delivered, Image.Resampling.LANCZOS)
             if recipe.enlarged:
-                yield from self._add_detail(picture)
+                yield from self._add_detail(picture, [guide for guide in guides if isinstance(guide, Instant)])
         self.seconds["drawing"] = time.monotonic() - self._started - self.seconds["finishing"]
         return over_the_source(self.library, recipe, picture)
 
     def _guides(self) -> list[Guide]:
         recipe, source, guides = self.recipe, self.recipe.source, list[Guide]()
+        if recipe.aligned_with and not source:
+            return [
+                Aligned(self.model, recipe.spelled(recipe.aligned_with), starting_noise(self.model, recipe), Shared())
+            ]
+        if recipe.method == "instant":
+            pictures = [self.library.view(view, 448) for view in recipe.references]
+            guides.append(Instant(self.model, pictures, recipe.styles[0].weight))
         if not source:
             return guides
         picture = source_to_draw(self.library, recipe)
@@ -67,26 +80,41 @@ class Drawer:
             guides.append(Keep(self.model, picture, mask_to_draw(self.library, recipe)))
         return guides
 
-    def _add_detail(self, picture: Image.Image) -> Generator[Progress, None, None]:
+    def _aligned_with_picture(self) -> Generator[Progress, None, Guide]:
+        recipe, inversion = self.recipe, []
+        picture = self.library.view(recipe.references[0], max(recipe.size)).resize(
+            recipe.size, Image.Resampling.BICUBIC
+        )
+        for latents in inverted(self.model, picture, REFERENCE_CAPTION, recipe.schedule.steps):
+            inversion.append(latents)
+            self.done = max(len(inversion) - 1, 1)
+            yield self._progress(pausable=True)
+        shared, terms = at_strength(recipe.styles[0].weight), mix(recipe, self.adapters)
+        return AlignedWithPicture(self.model, REFERENCE_CAPTION, inversion[::-1], shared, terms)
+
+    def _add_detail(self, picture: Image.Image, styling: Sequence[Guide]) -> Generator[Progress, None, None]:
         """In place, by img2img under the same adapters. The device holds one tile, however large the picture."""
         plain = picture.copy()
         for number, tile in enumerate(tiles(picture.size, self.profile.side), 1):
             yield self._progress(pausable=True)
             recipe = self.recipe.but(size=tile.size, seed=(self.recipe.seed + number) % 2**63)
-            redrawn = yield from self._sample(recipe, [Redraw(self.model, recipe, plain.crop(tile.box), TILE_REDRAW)])
+            redraw = Redraw(self.model, recipe, plain.crop(tile.box), TILE_REDRAW)
+            redrawn = yield from self._sample(recipe, [*styling, redraw])
             picture.paste(redrawn, tile.box, tile.fading_in())
 
     def _sample(self, recipe: Recipe, guides: Sequence[Guide]) -> Drawn:
+        if recipe.aligned_with not in ("", recipe.prompt):  # The seed is the reference's, which a whole set shares.
+            recipe = recipe.but(seed=int(digest(str(recipe.seed), recipe.prompt), 16) % 2**63)
         with closing(sample(self.model, recipe, self.adapters, guides)) as denoising:
             for step in denoising:
                 self.done += 1
                 if time.monotonic() - self._previewed >= PREVIEW_SECONDS:
-                    self._preview = base64.b64encode(encoded(self.model.vae.preview(step.clean), "JPEG")).decode()
+                    self._preview = base64.b64encode(encoded(self.model.vae.preview(step.clean[-1:]), "JPEG")).decode()
                     self._previewed = time.monotonic()
                 yield self._progress(pausable=False)
         for attempt in self.recovery.attempts():  # Decoding takes the most memory, and must not cost the steps again.
             with attempt:
-                return self.model.vae.decode(step.latents)
+                return self.model.vae.decode(step.latents[-1:])
         raise AssertionError
 
     def _progress(self, *, pausable: bool) -> Progress:

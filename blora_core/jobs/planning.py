@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from ..downloads import is_at_hand
 from ..errors import InputError
 from ..store.card import Card
 from ..store.output import Output
 from ..store.recipes import Recipes
 from ..store.sharing import Limits
 from ..store.study import Study
+from ..values.recipe import Recipe
 from .progress import Pace, duration
 from .tasks import Draw, Learn, Score, Task
 
@@ -24,8 +26,8 @@ class Planner:
         distinct = {output.key: output for output in outputs}.values()
         missing = [output for output in distinct if not library.has(output.key)]
         known, tasks = {card.id: card for card in cards}, list[Task]()
-        for part in {part.adapter: part for output in missing for part in output.recipe.ingredients}.values():
-            card = known.get(part.adapter) or library.find_card(part.adapter)
+        for part in {part.adapter: part for output in missing for part in output.recipe.adapters}.values():
+            card = known.get(part.adapter) or self.recipes.find_card(part.adapter)
             if not card:
                 raise InputError(f"{part.name} is not in this library: add its picture or its adapter file.")
             card.check_fit(self.recipes.spec)
@@ -38,7 +40,7 @@ class Planner:
         if score:
             unscored = [output for output in distinct if not library.has(output.score_key(scorer))]
             tasks += [Score(output=output, scorer=scorer) for output in unscored]
-        return tasks
+        return list({task.target: task for task in tasks}.values())  # Two adapters can have one parent.
 
     def results(self, outputs: Sequence[Output]) -> list[Task]:
         """Several results are scored, to be shown best first."""
@@ -57,7 +59,7 @@ class Planner:
             raise InputError(f"{card.name} is not in this library: add its picture again.")
         if self.limits:
             self.limits.check(steps=training.steps, rank=training.rank)
-        return [Learn(card=card)]
+        return [*(task for parent in card.parents for task in self.learning(parent)), Learn(card=card)]
 
     def seconds(self, tasks: Sequence[Task]) -> float | None:
         """How long the tasks will take, or None before such work has been measured."""
@@ -65,12 +67,20 @@ class Planner:
         each = [task.seconds(pace, self.recipes.spec.profile) for task in tasks]
         return None if None in each else sum(filter(None, each))
 
+    def downloads(self, recipes: Iterable[Recipe]) -> float:
+        """The gigabytes that are still to be fetched for them."""
+        companions = {companion for recipe in recipes for companion in recipe.companions(self.recipes.spec.profile)}
+        return sum(companion.gigabytes for companion in companions if not is_at_hand(companion))
+
     def forecast(self, study: Study) -> str:
         """What starting it would take, in a sentence."""
         tasks, count = self.study(study), len(study.outputs)
         work = f"{count} {'picture' if study.kind == 'batch' else 'cell'}{'s' * (count != 1)}"
         if learning := sum(task.preparatory for task in tasks):
             work += f", {learning} to learn first"
+        recipes = [output.recipe for output in study.outputs]
+        if gigabytes := self.downloads(recipes):
+            work += f", {gigabytes:.1f} GB to download"
         if (seconds := self.seconds(tasks)) is None:
             return f"{work}: the time is known once a first picture has been made."
         return f"{work}: about {duration(seconds)}." if seconds else f"{work}: drawn already."

@@ -25,6 +25,7 @@ from ..store.library import LARGE, THUMBNAIL, Library
 from ..store.output import Output, Scores
 from ..values.adapter import Adapter, read_adapter
 from ..values.framing import Size
+from ..values.methods import STEP_COST
 from ..values.model_spec import ModelSpec
 from ..values.picture import encoded
 from ..values.recipe import Ingredient
@@ -94,14 +95,14 @@ class Runner:
 
     def draw(self, library: Library, output: Output, profile: Profile) -> Work:
         recipe = output.recipe
-        adapters = {part.adapter: self._adapter(library, part) for part in recipe.ingredients}
+        adapters = {part.adapter: self._adapter(library, part) for part in recipe.adapters}
         drawer = Drawer(self.recovery, profile, library, recipe, adapters)
         picture = yield from drawer.picture()
         pace = {"drafting" if recipe.draft else "drawing": drawer.seconds["drawing"] / drawer.total}
         if recipe.finish and recipe.styles and recipe.megapixels > 0.5:  # Small pictures cost more for their size.
             pace["finishing"] = drawer.seconds["finishing"] / recipe.megapixels
         self._note_pace(**pace)
-        return lambda: library.write(output.key, recipe.to_png(picture))
+        return lambda: library.write(output.key, recipe.to_png(picture, sum(drawer.seconds.values())))
 
     def select(self, library: Library, upload: str, point: tuple[float, float], target: str) -> Work:
         yield Progress(done=0, total=1)
@@ -110,21 +111,27 @@ class Runner:
         return None
 
     def score(self, library: Library, output: Output, scorer: str) -> Work:
-        def likeness(part: Ingredient | None) -> float | None:
-            card = library.find_card(part.adapter) if part else None
+        def likeness(card_id: str) -> float | None:
+            card = library.find_card(card_id)
             result = self._embedding(library, output.key, scorer)
             references = [self._embedding(library, key, scorer) for key in (card.cover_keys if card else ())]
             return statistics.mean(float(result @ reference) for reference in references) if references else None
 
         yield Progress(done=0, total=1)
-        scores = Scores(content=likeness(output.recipe.content), style=likeness(next(iter(output.recipe.styles), None)))
+        recipe = output.recipe
+        subject = recipe.source.card if recipe.source else recipe.content.adapter if recipe.content else ""
+        scores = Scores(content=likeness(subject), style=likeness(recipe.styles[0].adapter if recipe.styles else ""))
         library.save(output.score_key(scorer), scores)
         return None
 
     def _train(self, library: Library, card: Card, checkpoint: Checkpoint) -> Generator[Progress, None, Adapter]:
         training = card.origin.training
         assert training
-        trainer = Trainer(self.model, [library.picture(key) for key in card.picture_keys], card.origin.prompt, training)
+        if not all(library.has(parent.key) for parent in card.parents):
+            raise InputError(f"An adapter that {card.name} is learned from is no longer in the library. Try again.")
+        parents = [read_adapter(library.path(parent.key)).pairs for parent in card.parents]
+        pictures = [library.picture(key) for key in card.picture_keys]
+        trainer = Trainer(self.model, pictures, card.origin.prompts, training, parents)
         with checkpoint.keeping(trainer):
             yield Progress(done=trainer.done, total=training.steps)
             seconds, resumed, pace = deque[float](maxlen=12 * AHEAD + 1), time.monotonic(), None
@@ -135,8 +142,8 @@ class Runner:
                 checkpoint.save_if_due(trainer)
                 yield Progress(done=step.done, total=training.steps, seconds_left=pace * (training.steps - step.done))
                 resumed = time.monotonic()
-        self._note_pace(learning=pace)
-        return Adapter(trainer.pairs(), card.origin)
+        self._note_pace(learning=pace and pace / STEP_COST.get(training.method, 1))
+        return Adapter(trainer.pairs(), card.origin, seconds=(pace or 0) * training.steps)
 
     def _note_pace(self, **measured: float | None) -> None:
         with suppress(OSError):

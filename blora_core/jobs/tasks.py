@@ -10,6 +10,7 @@ from ..store.card import Card, adapter_key
 from ..store.library import Library
 from ..store.output import Output
 from ..values.framing import Share
+from ..values.methods import STEP_COST
 from ..values.settings import Companion, Profile
 from ..values.source import mask_key
 from ..values.value import Digest, Value, digest
@@ -44,20 +45,25 @@ class Learn(Value):
 
     @property
     def needs(self) -> list[str]:
-        return []
+        return [parent.key for parent in self.card.parents]
 
     @property
     def makes(self) -> tuple[list[Card], list[Output]]:
         return [self.card], []
 
     def seconds(self, pace: Pace, profile: Profile) -> float | None:
-        assert self.card.origin.training
-        return pace.learning and pace.learning * self.card.origin.training.steps
+        training = self.card.origin.training
+        assert training
+        return pace.learning and pace.learning * STEP_COST.get(training.method, 1) * training.steps
 
     def check(self, runner: "Runner") -> None:
-        runner.model.check_text(self.card.origin.prompt)
+        assert self.card.origin.training
+        runner.model.check_room(self.card.origin.training.method)
+        for prompt in self.card.origin.prompts:
+            runner.model.check_text(prompt)
 
     def run(self, runner: "Runner", library: Library) -> Work:
+        self.check(runner)
         return runner.learn(library, self.card)
 
 
@@ -77,9 +83,7 @@ class Draw(Value):
     @property
     def needs(self) -> list[str]:
         recipe = self.output.recipe
-        return sorted({adapter_key(part.adapter) for part in recipe.ingredients}) + (
-            recipe.source.keys if recipe.source else []
-        )
+        return sorted({*(adapter_key(part.adapter) for part in recipe.adapters), *recipe.picture_keys})
 
     @property
     def makes(self) -> tuple[list[Card], list[Output]]:
@@ -95,6 +99,7 @@ class Draw(Value):
 
     def check(self, runner: "Runner") -> None:
         recipe = self.output.recipe
+        runner.model.check_room(recipe.method)
         for text in {recipe.main_text, recipe.spelled(recipe.negative), *recipe.block_texts.values()}:
             runner.model.check_text(text)
 

@@ -13,7 +13,7 @@ from ..studio import Studio
 from ..values.blocks import Block
 from ..values.framing import Shape
 from ..values.prompts import compose
-from ..values.recipe import SETTINGS, Ingredient, Recipe
+from ..values.recipe import DRAWING_SETTINGS, SETTINGS, Ingredient, Recipe
 from ..values.source import KEEP_LAYOUT, Composition, Source
 from ..values.value import Value
 
@@ -40,6 +40,7 @@ class Options(Value):
     invert_mask: bool = False
     controlnet: str | None = None
     variation: tuple[int, ...] = ()
+    whole: bool = False
     content_trigger: str | None = None
     style_trigger: str | None = None
     settings: dict[str, Any] = {}  # Those of `SETTINGS`.
@@ -118,12 +119,14 @@ class Order:
         if not earlier:
             return recipes.new(content, self.styles, shape=self.shape, finish=finish, **choices)
         recipe = earlier.but(content=content, styles=self.styles, **{"source": None} | Recipe.own_choices(choices))
+        if recipe.method != earlier.method or (recipe.method != "b-lora" and (options.content or options.style)):
+            recipe = recipes.by_method(recipe, recipe.method)
         another_subject = photo or options.source or (options.content and finish)
-        if self.shape.given or another_subject or finish != bool(earlier.finish):
+        if self.shape.given or another_subject or recipe.method != earlier.method or finish != bool(earlier.finish):
             recipe = recipes.shaped(recipe, self.shape, finish=finish)
         elif finish and options.style:
             recipe = recipes.finished(recipe, Shape(size=earlier.result_size))
-        return recipe.with_choices(choices)
+        return recipe.with_choices({name: choices.get(name) for name in DRAWING_SETTINGS})
 
     def _styles(self) -> Sequence[Ingredient]:
         options, styles = self.options, self.earlier.styles if self.earlier else ()
@@ -164,14 +167,15 @@ class Order:
         return asked.overridden(keep_layout=options.keep_layout)
 
     def _card(self, path: Path, trigger: str | None) -> Card:
-        card = card_of(self.studio, path, trigger)
+        baseline = self.options.settings.get("method") in ("controlnet", "styledrop", "style-aligned")
+        card = card_of(self.studio, path, trigger, whole=self.options.whole or baseline)
         if card.left_out:
             self.notes.append(f"{path.name}: {card.left_out}")
         return card
 
 
-def card_of(studio: Studio, path: Path, trigger: str | None = None) -> Card:
+def card_of(studio: Studio, path: Path, trigger: str | None = None, *, whole: bool = False) -> Card:
     """A folder is several pictures of one subject, or a moodboard."""
     if not path.is_dir():
-        return studio.intake.files([path], trigger=trigger)
+        return studio.intake.files([path], trigger=trigger, whole=whole)
     return studio.intake.pictures(without_system_files([path]), studio.spec.profile.training, name=path.resolve().name)

@@ -49,8 +49,9 @@ def equipped(studio: Studio, options: Options | None) -> Studio:
 def draw(studio: Studio, recipe: Recipe, device: str | None) -> bytes:
     """Its PNG, which also joins the Gallery."""
     output = Output.result(recipe)
-    execute(studio, studio.plan.results([output]), device)
+    tasks = studio.plan.results([output])
     studio.list_cards(recipe)
+    execute(studio, tasks, device)
     return studio.library.path(output.key).read_bytes()
 
 
@@ -76,7 +77,7 @@ def _as_files(value: Any, stem: Path) -> Any:
     stem.mkdir()
     path = stem / Path(getattr(value, "filename", "") or stem).stem
     if "blora" in value.info:
-        path.write_bytes(noted_png(value, "blora", value.info["blora"]))
+        path.write_bytes(noted_png(value, {"blora": value.info["blora"]}))
     else:
         value.save(path, "PNG" if value.mode in _PNG_MODES else "TIFF", exif=value.getexif(), compress_level=1)
     return path

@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..values.adapter import Adapter, Origin
 from ..values.blocks import CONTENT, STYLE, Block
 from ..values.framing import Crop, View
+from ..values.methods import NAMES, STYLE_PROMPT, training_by
 from ..values.model_spec import ModelSpec
 from ..values.recipe import Ingredient
 from ..values.settings import Training
@@ -50,6 +51,11 @@ class Card(Stored):
         """What sets it apart from a first, plain learning of its picture."""
         usual, training = Training(), self.origin.training if self.learned_here else None
         traits = ["" if self.crop.whole else self.crop.label, self.tuned]
+        if training and training.method != "b-lora":
+            usual = training_by(training.method, usual)
+            styled = training.prompt == STYLE_PROMPT != usual.prompt
+            usual = usual.but(prompt=STYLE_PROMPT) if styled else usual
+            traits.append(NAMES[training.method] + ", as a style" * styled)
         if training:
             traits.append(f"attempt {training.seed + 1}" if training.seed else "")
             traits.append("+".join(training.blocks) if training.blocks != usual.blocks else "")
@@ -103,7 +109,7 @@ class Card(Stored):
         """The card of the same pictures under other settings."""
         if not self.learned_here:
             raise InputError(f"{self.name} was imported without its picture, so it cannot be learned again.")
-        origin = self.origin.but(training=training)
+        origin = self.origin.learned_with(training)
         return self.but(id=origin.id, origin=origin, blocks=training.blocks, created=time.time())
 
     def fits(self, spec: ModelSpec) -> bool:
@@ -117,10 +123,25 @@ class Card(Stored):
         return self.origin.model.id == spec.model.id if self.origin.model else self.fits(spec)
 
     def as_content(self, weight: float = 1.0) -> Ingredient:
+        if self.origin.whole:
+            return self._ingredient(self.blocks, weight)
         return self._ingredient(tuple(block for block in self.blocks if block != STYLE) or (CONTENT,), weight)
 
     def as_style(self, weight: float = 1.0) -> Ingredient:
-        return self._ingredient((STYLE,), weight)
+        return self._ingredient(self.blocks if self.origin.whole else (STYLE,), weight)
+
+    def named_only(self, weight: float = 1.0) -> Ingredient:
+        return self._ingredient((), weight)
+
+    @property
+    def parents(self) -> list[Self]:
+        """Cards for the adapters that it is learned from. They are not listed."""
+        own = {"uploads": self.uploads if len(self.origin.parents) == 1 else (), "lab": True}
+        return [
+            self.but(id=one.id, origin=one, blocks=one.training.blocks, **own)
+            for one in self.origin.parents
+            if one.training
+        ]
 
     def _ingredient(self, blocks: tuple[Block, ...], weight: float) -> Ingredient:
         if missing := set(blocks) - set(self.blocks):
@@ -132,7 +153,12 @@ def by_family(cards: Iterable[Card]) -> list[list[Card]]:
     families: dict[Family, list[Card]] = {}
     for card in cards:
         families.setdefault(card.family, []).append(card)
-    return [sorted(versions, key=lambda card: -max(card.chosen, card.created)) for versions in families.values()]
+    return [sorted(versions, key=_precedence) for versions in families.values()]
+
+
+def _precedence(card: Card) -> float:
+    """An adapter of a baseline method stands for its picture only once it has been chosen."""
+    return -max(card.chosen, 0 if card.origin.whole else card.created)
 
 
 def entry_key(card_id: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from functools import cache
 
 from .card import Card, checkpoint_key
+from .library import Library
 from .output import Output
 from .recipes import Recipes
 from .study import References
@@ -19,9 +20,9 @@ def collect(recipes: Recipes, cards: Iterable[Card] = (), outputs: Collection[Ou
 
     drawn = cache(lambda: {key.removesuffix(".png").rpartition("-")[2] for key in library.history()})
     pictures = set[str]()
-    for card in cards:
+    for card in (one for child in cards for one in (child, *child.parents)):
         stored = library.find_card(card.id) if library.has(card.entry_key) else None
-        if not stored or (stored.lab and card.key not in studies):
+        if not stored or (stored.lab and card.key not in studies and not _is_parent(library, card)):
             library.remove([card.key, checkpoint_key(card.id), card.entry_key])
             pictures |= {*card.files, *(stored.files if stored else ())}
 
@@ -37,6 +38,12 @@ def collect(recipes: Recipes, cards: Iterable[Card] = (), outputs: Collection[Ou
         unused = pictures - {key for card in library.cards() for key in card.files}
         masks = [key for key in library.keys("masks") if key.partition("-")[0].replace("masks", "uploads") in unused]
         library.remove([*unused, *masks])
+
+
+def _is_parent(library: Library, card: Card) -> bool:
+    if not (card.origin.training and card.origin.training.method != "b-lora"):
+        return False
+    return any(parent.id == card.id for other in library.cards() for parent in other.origin.parents)
 
 
 def _is_sample(recipes: Recipes, output: Output) -> bool:

@@ -42,7 +42,9 @@ class HubAdapter(NamedTuple):
         stem = Path(self.path).stem
         return stem if stem and stem != "pytorch_lora_weights" else self.repository.partition("/")[2]
 
-    def download(self, scratch: Path, check_size: Callable[[int], None], *, anonymously: bool) -> Adapter:
+    def download(
+        self, scratch: Path, check_size: Callable[[int], None], *, anonymously: bool, whole: bool = False
+    ) -> Adapter:
         hub = hub_api(anonymous=anonymously)
         with failing_as(f"{self.repository} could not be downloaded"):
             try:
@@ -61,7 +63,7 @@ class HubAdapter(NamedTuple):
                 file = hub.hf_hub_download(
                     self.repository, found[0].rfilename, revision=self.revision, local_dir=folder
                 )
-                return read_adapter(Path(file), verify=True)
+                return read_adapter(Path(file), verify=True, whole=whole)
 
     def _means(self, file: Path) -> bool:
         return file.suffix == ".safetensors" and file.is_relative_to(self.path)

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,8 +14,10 @@ from PIL import Image
 from ..errors import InputError
 from ..values.adapter import TRIGGER_PLACE, Adapter, Origin, imported_id, read_adapter
 from ..values.framing import Crop, framed, training_size
+from ..values.methods import training_by
 from ..values.model_spec import ModelSpec
 from ..values.picture import noted_png, picture_size, pixel_count, read_picture
+from ..values.recipe import Recipe
 from ..values.settings import MAX_PICTURES, Training
 from ..values.source import Mask, mask_key
 from ..values.value import Stored, digest
@@ -41,13 +44,20 @@ class Intake:
     limits: Limits | None = None
     added: list[Card] = field(default_factory=list)  # The cards of pictures that were new to the library.
 
-    def files(self, paths: Sequence[Path], training: Training | None = None, trigger: str | None = None) -> Card:
+    def files(
+        self,
+        paths: Sequence[Path],
+        training: Training | None = None,
+        trigger: str | None = None,
+        *,
+        whole: bool = False,
+    ) -> Card:
         """The card for what someone wants to draw with: pictures of one subject, or one adapter file."""
         kind = paths[0].suffix.lower() if len(paths) == 1 else ""
         if kind in (".ckpt", ".pt", ".pth", ".bin", ".pkl"):
             raise InputError(f"{paths[0].name} is a pickle, which can run code. Only .safetensors adapters are read.")
         if kind == ".safetensors":
-            return self.adapter(read_adapter(paths[0], verify=True), paths[0].stem, trigger, must_fit=True)
+            return self.adapter(read_adapter(paths[0], verify=True, whole=whole), paths[0].stem, trigger, must_fit=True)
         if trigger:
             raise InputError("A picture gets its own trigger. Give one only for an adapter file.")
         return self.pictures(paths, training or self.spec.profile.training)
@@ -94,12 +104,17 @@ class Intake:
         new_files = [path for path in paths if path.is_file() and self.library.root not in path.parents]
         self.check_room(*(path.stat().st_size for path in new_files))
         with ThreadPoolExecutor(2) as threads:  # Pillow decodes without the GIL.
-            by_id = dict(threads.map(lambda path: self._frame(path, crop), paths))
+            frames = list(threads.map(lambda path: self._frame(path, crop), paths))
+        by_id = dict(frames)
         ids = tuple(sorted(by_id))  # The order of the files must not make a new adapter.
         trigger = _trigger(training.prompt, ids)
+        if training.method == "styledrop":
+            captions = {picture: _caption(path) for (picture, _), path in zip(frames, paths, strict=True)}
+            training = training.but(captions=[captions[picture] for picture in ids] if all(captions.values()) else ())
         origin = Origin(
             trigger=trigger, model=self.spec.model, training=training, pictures=ids, size=by_id[ids[0]].size
         )
+        origin = origin.learned_with(training)
         known = self.library.find_card(origin.id)
         if known and not listed and known.uploads and all(map(self.library.has, known.upload_keys)):
             return known
@@ -112,7 +127,7 @@ class Intake:
             blocks=training.blocks,
             text_width=self.spec.text_width,
             uploads=uploads,
-            tuned=training.beside(self.spec.profile.training),
+            tuned=training.beside(training_by(training.method, self.spec.profile.training)),
             crop=crop,
             squeezed=self.spec.profile.finish,
         )
@@ -126,7 +141,7 @@ class Intake:
                     self.library.write(key, path.read_bytes())
         for key, picture in zip(card.picture_keys, ids, strict=True):
             if not self.library.has(key):
-                self.library.write(key, noted_png(by_id[picture], "blora-picture", Stored().model_dump_json()))
+                self.library.write(key, noted_png(by_id[picture], {"blora-picture": Stored().model_dump_json()}))
         if not known:
             self.added.append(card)
         return self.library.save_card(card)
@@ -135,7 +150,7 @@ class Intake:
         """As `files`, but pictures that the library knows give their chosen version, or its crop with new settings."""
         family = frozenset(digest(path.read_bytes()) for path in paths if path.suffix.lower() != ".safetensors")
         for chosen in self.library.versions_of(family)[:1]:
-            if chosen.made_for(self.spec) and training == self.spec.profile.training:
+            if chosen.made_for(self.spec) and not chosen.origin.whole and training == self.spec.profile.training:
                 return chosen
             return self.again(chosen, training, chosen.crop)
         return self.files(paths, training)
@@ -162,9 +177,9 @@ class Intake:
             return self.library.save_card(card)
         return self.library.card(card.id)
 
-    def download(self, adapter: HubAdapter) -> Adapter:
+    def download(self, adapter: HubAdapter, *, whole: bool) -> Adapter:
         # Visitors must not reach the operator's private files.
-        return adapter.download(self.library.downloads, self.check_room, anonymously=bool(self.limits))
+        return adapter.download(self.library.downloads, self.check_room, anonymously=bool(self.limits), whole=whole)
 
     def check_room(self, *sizes: int) -> None:
         if self.limits:
@@ -209,6 +224,14 @@ def _trigger(prompt: str, pictures: Sequence[str]) -> str:
         return f"[v{int(digest(*pictures), 16) % 1000}]"
     own = re.search(r"\[.+?\]", prompt)
     return own[0] if own else re.sub(r"(?i)^an? ", "", prompt.strip())
+
+
+def _caption(path: Path) -> str:
+    """StyleDrop's feedback round learns each earlier result under the prompt that it was drawn with."""
+    with suppress(InputError):
+        prompt = Recipe.from_png(path).main_prompt.replace("[c]", "picture")
+        return prompt.replace("[s]", "[v]") if "[s]" in prompt else f"{prompt} in [v] style"
+    return ""
 
 
 def clean_name(name: str) -> str:

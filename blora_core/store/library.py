@@ -147,6 +147,9 @@ class Library:
         return sorted(self.find_cards(ids), key=lambda card: -card.created)
 
     def save_card(self, card: Card) -> Card:
+        for parent in card.parents:
+            if not self.has(parent.entry_key):
+                self.save_card(parent)
         self.save(entry_key(card.id), card)
         return card
 

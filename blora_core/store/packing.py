@@ -59,14 +59,12 @@ class _Contents:
             self.files[mark_key(mark.key)] = mark.model_dump_json().encode()
 
     def _add_needs(self, recipe: Recipe, *, alone: bool) -> None:
-        ids = [self.library.id_of(part) for part in recipe.ingredients] + (
-            [recipe.source.card] if recipe.source else []
-        )
+        ids = {*recipe.card_ids, *map(self.library.id_of, recipe.adapters)}
         for card in self.library.find_cards(ids):
             if alone or card.entry_key not in self.files:
                 self.files[card.entry_key] = card.but(lab=card.lab and not alone).model_dump_json().encode()
             self._add_files(card.key, *card.picture_keys, *card.upload_keys)
-        self._add_files(*(recipe.source.keys if recipe.source else ()))
+        self._add_files(*recipe.picture_keys)
 
     def _add_files(self, *keys: str) -> None:
         self.files |= {key: self.library.path(key) for key in keys if self.library.has(key)}

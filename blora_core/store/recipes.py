@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
 from ..errors import InputError
 from ..values.blocks import STYLE
 from ..values.framing import Shape, Size, bounded_size
+from ..values.methods import why_not
 from ..values.model_spec import ModelSpec
 from ..values.recipe import Finish, Ingredient, Recipe
 from ..values.source import MOST_KEPT, Composition, Source
 from .card import Card
 from .library import Library
+from .methods import Conversion
 from .output import Output
 
 FINISH_SIDE, SAMPLE_SIDE = 1024, 256
@@ -23,6 +25,16 @@ FINISH_SIDE, SAMPLE_SIDE = 1024, 256
 class Recipes:
     spec: ModelSpec
     library: Library
+    derived: dict[str, Card] = field(default_factory=dict, compare=False)  # What its recipes' methods add, unsaved.
+
+    def find_card(self, card_id: str) -> Card | None:
+        return self.derived.get(card_id) or self.library.find_card(card_id)
+
+    def card(self, card_id: str) -> Card:
+        return self.derived.get(card_id) or self.library.card(card_id)
+
+    def by_method(self, recipe: Recipe, method: str) -> Recipe:
+        return Conversion(self, recipe.but(method=method)).converted()
 
     def new(
         self,
@@ -39,11 +51,17 @@ class Recipes:
         recipe = Recipe.model_validate(usual | {"content": content, "styles": styles} | Recipe.own_choices(choices))
         if finish is None:
             finish = self.spec.profile.finish or choices.get("brush") is not None
-        return self.shaped(recipe, shape.overridden(size=size), finish=finish).with_choices(choices)
+        shape = shape.overridden(size=size)
+        recipe = self.shaped(recipe, shape, finish=finish).with_choices(choices)
+        return (
+            self.shaped(self.by_method(recipe, recipe.method), shape, finish=finish)
+            if recipe.method != "b-lora"
+            else recipe
+        )
 
     def shaped(self, recipe: Recipe, shape: Shape, *, finish: bool) -> Recipe:
         """A size that the model can draw is drawn as it is. Any other is drawn at the model's own, and resized."""
-        card = self.library.find_card(recipe.content.adapter) if recipe.content else None
+        card = self.find_card(recipe.content.adapter) if recipe.content else None
         recipe, side = recipe.but(size=self._size(card), delivered=None), self.spec.profile.side
         if finish:
             return self.finished(recipe, shape)
@@ -60,7 +78,7 @@ class Recipes:
     def finished(self, recipe: Recipe, shape: Shape = Shape(), side: int = FINISH_SIDE) -> Recipe:
         """The recipe with a finish from its cards' pictures."""
         self._check_finish()
-        cards = self.library.find_cards(part.adapter for part in recipe.ingredients)
+        cards = filter(None, (self.find_card(part.adapter) for part in recipe.ingredients))
         pictures = {card.id: card.views for card in cards if card.views}
         subject = (
             [recipe.source.view] if recipe.source else pictures.get(recipe.content.adapter if recipe.content else "")
@@ -98,7 +116,7 @@ class Recipes:
         unfinished = partial(self.new, size=self._size(card), finish=False)
         if card.blocks == (STYLE,):
             return unfinished(styles=[card.as_style()], prompt=prompt.replace(trigger, "[s]"))
-        colours = float(STYLE in card.blocks)
+        colours = float(STYLE in card.blocks and not card.origin.whole)
         return unfinished(card.as_content(), keep_colours=colours, prompt=prompt.replace(trigger, "[c]"))
 
     def samples(self, card: Card) -> dict[str, Output]:
@@ -110,7 +128,7 @@ class Recipes:
         with suppress(InputError):  # A card that cannot be drawn must not break the page that lists it.
             card.check_fit(self.spec)
             recipes = {"Redrawn": self.reconstruction(card)}
-            if len(card.blocks) > 1 and STYLE in card.blocks:
+            if len(card.blocks) > 1 and STYLE in card.blocks and not card.origin.whole:
                 recipes["Content only"] = self.new(card.as_content(), finish=False)
                 prompt = f"A {self.spec.profile.subjects[0]} in [s] style"
                 recipes["Style only"] = self.new(styles=[card.as_style()], prompt=prompt, finish=False)
@@ -121,7 +139,10 @@ class Recipes:
 
     def relinked(self, recipe: Recipe) -> Recipe:
         """A stored recipe, with each adapter under the id that it has in this library."""
-        ids = {part.adapter: self.library.id_of(part) for part in recipe.ingredients}
+        ids = {
+            part.adapter: part.adapter if part.adapter in self.derived else self.library.id_of(part)
+            for part in recipe.ingredients
+        }
         content = recipe.content and recipe.content.but(adapter=ids[recipe.content.adapter])
         styles = [style.but(adapter=ids[style.adapter]) for style in recipe.styles]
         finish = recipe.finish
@@ -137,6 +158,10 @@ class Recipes:
             raise InputError(f"By itself, the model {name} draws only at the size {profile.side}x{profile.side}.")
         if recipe.draft and not profile.draft:
             raise InputError(f"The model {name} has no few-step LoRA, so it cannot draw a draft.")
+        if problem := why_not(recipe.method, profile):
+            raise InputError(problem)
+        if not all(self.library.has(view.key) for view in recipe.references):
+            raise InputError(f"{recipe.styles[0].name} is not in this library: add its picture again.")
         if recipe.source:
             self._check_source(recipe.source)
         if recipe.finish:

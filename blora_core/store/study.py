@@ -107,6 +107,5 @@ def _references(path: str, key: str) -> frozenset[str]:
         study = _read_study(Path(path), key)
     except (InputError, FileNotFoundError):
         return frozenset()
-    adapters = {adapter_key(part.adapter) for output in study.outputs for part in output.recipe.ingredients}
-    adapters |= {adapter_key(output.recipe.source.card) for output in study.outputs if output.recipe.source}
+    adapters = {adapter_key(card_id) for output in study.outputs for card_id in output.recipe.card_ids}
     return frozenset({*adapters, *(card.key for card in study.cards), *(output.key for output in study.outputs)})

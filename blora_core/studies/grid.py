@@ -10,11 +10,12 @@ from ..errors import InputError
 from ..store.card import Card
 from ..store.study import Heading, Study, check_cell_count
 from ..studio import Studio
+from ..values.methods import NAMES, Method
 from ..values.prompts import PRESETS, compose
 from ..values.recipe import Recipe
 from ..values.value import Value
 
-Dimension = Literal["content", "style", "alpha", "keep_colours", "seed", "prompt", "preset"]
+Dimension = Literal["content", "style", "alpha", "keep_colours", "seed", "prompt", "preset", "method"]
 LONGEST_WORDS = 1900
 STRENGTHS = (0.4, 0.6, 0.8, 1.0, 1.2, 1.4)
 LABELS: dict[Dimension, str] = {
@@ -25,6 +26,7 @@ LABELS: dict[Dimension, str] = {
     "seed": "Seed",
     "prompt": "Words",
     "preset": "Block preset",
+    "method": "Method",
 }
 _LOOK_FOR: dict[Dimension, str] = {
     "content": "Look for the contents that stay themselves in the style.",
@@ -34,6 +36,7 @@ _LOOK_FOR: dict[Dimension, str] = {
     "seed": "Look for the seed that keeps the most of the subject. Some are always better than others.",
     "prompt": "Look for the words that show without losing the subject or the style.",
     "preset": "Look for the preset that keeps the subject's shape, and keeps the style's own objects out.",
+    "method": "Look for the column that keeps the subject and has the style, and at what it costs below.",
 }
 
 
@@ -49,6 +52,10 @@ class Grid(Value):
     seed: tuple[int, ...] = (0,)
     prompt: tuple[str, ...] = ("",)
     preset: tuple[int, ...] = (1,)
+    method: tuple[Method, ...] = ("b-lora",)
+    matching: bool = (
+        False  # Whether each cell shares the attention of the one with the first words, as in StyleAligned.
+    )
     settings: dict[str, Any] = {}  # Choices that all cells share.
 
     def study(self, studio: Studio) -> Study:
@@ -56,13 +63,15 @@ class Grid(Value):
         rows, columns = self._choices(self.rows), self._choices(self.columns)
         first = {name: next(iter(getattr(self, name)), None) for name in LABELS}
         cells = tuple(tuple(self._recipe(studio, first | row | column) for column in columns) for row in rows)
+        used = {card_id for row in cells for recipe in row for card_id in recipe.card_ids}
         return Study(
             title=self._title(),
             note=" ".join(filter(None, [_LOOK_FOR.get(self.columns[0], "") if self.columns else "", self.left_out])),
             rows=tuple(map(self._heading, rows)),
             columns=tuple(map(self._heading, columns)),
             cells=cells,
-            scored="alpha" in self.rows + self.columns and len(self.alpha) > 1,
+            cards=tuple(card.but(lab=True) for card in studio.recipes.derived.values() if card.id in used),
+            scored="method" in self.columns or ("alpha" in self.rows + self.columns and len(self.alpha) > 1),
         )
 
     @property
@@ -101,6 +110,8 @@ class Grid(Value):
         content, style, words = choice["content"], choice["style"], choice["prompt"][:LONGEST_WORDS]
         redrawn = content and style and content.id == style.id  # The diagonal of the paper's grids.
         styled = bool(style and not redrawn)
+        # A finish would hide how methods differ.
+        unfinished: dict[str, Any] = {"finish": False, "brush": None} if "method" in self.rows + self.columns else {}
         return studio.recipes.new(
             content and content.as_content(),
             [style.as_style(choice["alpha"])] if style else [],
@@ -108,7 +119,11 @@ class Grid(Value):
             keep_colours=choice["keep_colours"],
             seed=choice["seed"],
             preset=choice["preset"],
-            **self.settings,
+            method=choice["method"],
+            aligned_with=compose(self.prompt[0][:LONGEST_WORDS], content=bool(content), style=styled)
+            if self.matching
+            else None,
+            **self.settings | unfinished,
         )
 
     def _heading(self, choice: Mapping[Dimension, Any]) -> Heading:
@@ -142,6 +157,8 @@ def _value(name: Dimension, value: Any) -> str:
     match name:
         case "content" | "style":
             return str(value.label)
+        case "method":
+            return NAMES[value]
         case "prompt":
             return str(value or "No words")
         case "preset":

@@ -11,6 +11,8 @@ from ..store.card import Card
 from ..store.study import Heading, Study
 from ..studio import Studio
 from ..values.blocks import Block
+from ..values.methods import why_not
+from .grid import Grid
 
 PROBE_SEEDS = (0, 1)
 
@@ -81,5 +83,26 @@ def class_names(studio: Studio, content: Card, content_word: str, style: Card, s
 def _variant(studio: Studio, card: Card, **changes: object) -> Card:
     """The card's pictures under its own settings, with the paper's blocks and prompt unless they are changed."""
     usual = studio.spec.profile.training
-    training = (card.origin.training or usual).but(blocks=usual.blocks, prompt=usual.prompt).but(**changes)
+    training = (
+        (card.origin.training or usual)
+        .but(blocks=usual.blocks, prompt=usual.prompt, method=usual.method)
+        .but(**changes)
+    )
     return card.trained_with(training).but(lab=True)
+
+
+def methods(studio: Studio, grid: Grid) -> Study:
+    """Figure 2: a row for each pair, and a column for each of the grid's methods that the model can do."""
+    profile = studio.spec.profile
+    notes = [why_not(method, profile) for method in grid.method]
+    possible = [method for method, problem in zip(grid.method, notes, strict=True) if not problem]
+    if not possible:
+        raise InputError(" ".join(notes) or "Choose at least one method.")
+    if profile.finish:
+        notes.append("This model was built to split by block, so its ranking of methods means nothing for SDXL.")
+    study = grid.but(rows=("content", "style", "alpha", "seed"), columns=("method",), method=possible).study(studio)
+    return study.but(
+        kind="lab",
+        title=f"Methods for {study.title.partition(': ')[2]}",
+        note=" ".join(filter(None, [study.note, *notes])),
+    )

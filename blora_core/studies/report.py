@@ -3,12 +3,16 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from ..store.archive import table
 from ..store.library import Library
-from ..store.output import Scores
+from ..store.output import Output, Scores
 from ..store.study import Study
 from ..studio import Studio
+from ..values.adapter import seconds_to_learn
+from ..values.methods import NAMES
+from ..values.recipe import seconds_to_draw
 
 ROLES = ("content", "style")
 
@@ -35,12 +39,50 @@ def sweep(studio: Studio, study: Study) -> dict[str, dict[float, float]]:
     }
 
 
+class MethodRow(NamedTuple):
+    """Means over the pairs. The seconds are from two new pictures to a first result, as they were taken."""
+
+    method: str
+    content: float | None
+    style: float | None
+    seconds: float
+
+
+def by_method(studio: Studio, study: Study) -> list[MethodRow]:
+    """For a study whose columns are methods, and otherwise nothing."""
+    columns = [[output for output in column if output] for column in zip(*study.table, strict=True)]
+    if study.kind != "lab" or [column.label for column in study.columns] != [
+        NAMES[c[0].recipe.method] for c in columns if c
+    ]:
+        return []
+    rows = []
+    for outputs in columns:
+        scores = list(filter(None, map(studio.scores, outputs)))
+        content, style = (statistics.mean(known) if (known := _known(scores, role)) else None for role in ROLES)
+        rows.append(
+            MethodRow(
+                outputs[0].recipe.method, content, style, statistics.mean(_seconds(studio.library, o) for o in outputs)
+            )
+        )
+    return rows
+
+
+def methods_csv(studio: Studio, study: Study) -> bytes:
+    return table([MethodRow._fields, *by_method(studio, study)])
+
+
+def _seconds(library: Library, output: Output) -> float:
+    cards = library.find_cards(part.adapter for part in output.recipe.adapters)
+    learned = {one.key for card in cards for one in (card, *card.parents)}
+    return seconds_to_draw(library.path(output.key)) + sum(seconds_to_learn(library.path(key)) for key in learned)
+
+
 def scores_csv(studio: Studio, study: Study) -> bytes:
-    rows: list[Sequence[object]] = [("content", "style", "alpha", "seed", "content_score", "style_score")]
+    rows: list[Sequence[object]] = [("content", "style", "alpha", "seed", "content_score", "style_score", "method")]
     for output in study.outputs:
         recipe, scores = output.recipe, studio.scores(output) or Scores(content=None, style=None)
-        names = (part.name for part in recipe.ingredients)
-        rows.append((*names, recipe.styles[0].weight, recipe.seed, scores.content, scores.style))
+        names = recipe.subject, recipe.styles[0].name
+        rows.append((*names, recipe.styles[0].weight, recipe.seed, scores.content, scores.style, recipe.method))
     return table(rows)
 
 

@@ -5,10 +5,11 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import safetensors.numpy
@@ -17,15 +18,16 @@ from pydantic import Field
 from safetensors import SafetensorError, safe_open
 
 from ..errors import InputError, failing_as, one_line
-from .blocks import CONTENT, STYLE, Block, block_of
+from .blocks import CONTENT, STYLE, Block, block_around, block_of
 from .framing import Size
 from .layouts import Layout, Part, other_kind, parse_key, spell_key
+from .methods import first_phase
 from .model_spec import ModelName
 from .settings import Training
 from .value import Digest, Stored, digest
 
 TRIGGER_PLACE = re.compile(r"\[[vcs]\]")  # In a training prompt.
-_NAME = "blora_name"
+_NAME, _SECONDS = "blora_name", "blora_seconds"
 Matrix = NDArray[np.float32]
 Trigger = Annotated[str, Field(min_length=1, max_length=100)]
 
@@ -45,6 +47,13 @@ class Origin(Stored):
     training: Training | None = None
     pictures: tuple[Digest, ...] = ()
     size: Size | None = None
+    parents: tuple["Origin", ...] = ()  # Of the adapters that it was learned from.
+    imported_whole: bool = False
+
+    @property
+    def whole(self) -> bool:
+        """Whether all its blocks act together, in either role."""
+        return self.training.whole if self.training else self.imported_whole
 
     @property
     def known(self) -> bool:
@@ -55,11 +64,28 @@ class Origin(Stored):
         """The cache key: the same pixels, settings and base model give the same adapter."""
         assert self.model
         assert self.training
-        return digest(self.model.id, self.training.identity(), *self.pictures)
+        return digest(self.model.id, self.training.identity(), *self.pictures, *(parent.id for parent in self.parents))
 
     @property
     def prompt(self) -> str:
-        return TRIGGER_PLACE.sub(lambda _: self.trigger, (self.training or Training()).prompt)
+        return self._spelled((self.training or Training()).prompt)
+
+    @property
+    def prompts(self) -> list[str]:
+        """One for each picture. A merge has one picture of each parent."""
+        if self.parents[1:]:
+            return [parent.prompt for parent in self.parents]
+        return list(map(self._spelled, self.training.captions if self.training else ())) or [self.prompt] * len(
+            self.pictures
+        )
+
+    def learned_with(self, training: Training) -> Self:
+        """The same pictures under other settings."""
+        first = [self.learned_with(first_phase(training))] if training.method == "consislora-style" else []
+        return self.but(training=training, parents=first)
+
+    def _spelled(self, prompt: str) -> str:
+        return TRIGGER_PLACE.sub(lambda _: self.trigger, prompt)
 
 
 @dataclass(frozen=True)
@@ -68,10 +94,11 @@ class Adapter:
     origin: Origin
     left_out: str = ""  # A sentence on what the file held besides.
     name: str = ""  # Its card's, in a file that was exported.
+    seconds: float = 0  # That its learning took.
 
     @property
     def blocks(self) -> tuple[Block, ...]:
-        return tuple(block for block in Block if block in map(block_of, self.pairs))
+        return tuple(block for block in Block if block in map(block_around, self.pairs))
 
     @property
     def rank(self) -> int:
@@ -96,11 +123,11 @@ class Adapter:
         metadata = {"format": "pt", "blora": self.origin.model_dump_json(), "blora_weights": self.fingerprint}
         if layout == "kohya":  # A1111 and Forge list only the LoRAs that say which base model they are for.
             metadata |= {"ss_base_model_version": "sdxl_base_v1-0", "ss_network_module": "networks.lora"}
-        return safetensors.numpy.save(tensors, metadata | {_NAME: self.name})
+        return safetensors.numpy.save(tensors, metadata | {_NAME: self.name, _SECONDS: f"{self.seconds:.2f}"})
 
     def only(self, role: str) -> "Adapter":
         """Its content or its style alone, for tools that apply all of a file."""
-        pairs = {name: pair for name, pair in self.pairs.items() if (block_of(name) == STYLE) == (role == "style")}
+        pairs = {name: pair for name, pair in self.pairs.items() if (block_around(name) == STYLE) == (role == "style")}
         if not pairs:
             raise InputError(f"This adapter has no {role} block.")
         return replace(self, pairs=pairs, origin=self.origin.but(pictures=()), name=self.name and f"{self.name} {role}")
@@ -122,14 +149,22 @@ def with_name(file: bytes, name: str) -> list[bytes | memoryview]:
     return [len(text).to_bytes(8, "little") + text, memoryview(file)[end:]]
 
 
-def read_adapter(path: Path, *, verify: bool = False) -> Adapter:
+def seconds_to_learn(path: Path) -> float:
+    with suppress(OSError, SafetensorError, ValueError), safe_open(path, framework="np") as file:
+        return float((file.metadata() or {}).get(_SECONDS, 0))
+    return 0
+
+
+def read_adapter(path: Path, *, verify: bool = False, whole: bool = False) -> Adapter:
     """Read a LoRA in any layout, with its scale folded in. Of another tool's file, W4 and W5 are kept.
+
+    With `whole`, all of such a file's transformer layers are.
 
     With `verify`, the origin that it states holds only if the weights are still those that it was written with.
     """
     try:
         with safe_open(path, framework="np") as file:
-            return _read(file, verify=verify)
+            return _read(file, verify=verify, whole=whole)
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
     except OSError as error:
@@ -140,18 +175,19 @@ def read_adapter(path: Path, *, verify: bool = False) -> Adapter:
         raise InputError(f"{path.name} is damaged or not a safetensors adapter: {one_line(error)}") from None
 
 
-def _read(file: Any, *, verify: bool) -> Adapter:
+def _read(file: Any, *, verify: bool, whole: bool) -> Adapter:
     metadata, keys = file.metadata() or {}, file.keys()
     if kind := other_kind(keys):
         raise InputError(f"it is {kind}. Only a plain LoRA has blocks that can be mixed.")
     if any(file.get_slice(key).get_dtype() == "BF16" for key in keys):
         import ml_dtypes  # noqa: F401, PLC0415  It teaches NumPy that type, and takes most of a second to import.
     origin = Origin.parse(metadata["blora"]) if "blora" in metadata else Origin()
+    origin = origin.but(imported_whole=True) if whole and not origin.training else origin
     wanted = origin.training.blocks if origin.training else (CONTENT, STYLE)
     modules: dict[str, dict[Part, Matrix]] = defaultdict(dict)
     others = []
     for key in keys:
-        if (found := parse_key(key)) and block_of(found[0]) in wanted:
+        if (found := parse_key(key)) and (origin.whole or block_of(found[0]) in wanted):
             modules[found[0]][found[1]] = file.get_tensor(key).astype(np.float32, copy=False)
         else:
             others.append(key)
@@ -185,7 +221,7 @@ def _peft_scale(module: str, rank: int, config: Mapping[str, Any]) -> float:
 
 def _describe(keys: list[str]) -> str:
     def place(key: str) -> str:
-        if found := parse_key(key):
+        if (found := parse_key(key)) and block_of(found[0]):
             return f"block {block_of(found[0])}"
         return "the text encoders" if key.startswith(("lora_te", "text_encoder")) else "layers other than attention"
 

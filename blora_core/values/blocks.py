@@ -41,6 +41,15 @@ _PATHS = {
 }
 _BLOCKS = {path: block for block, paths in _PATHS.items() for path in paths}
 _TARGET = re.compile(r"(.+)\.transformer_blocks\.\d+\.attn[12]\.(?:to_[qkv]|to_out\.0)")
+_LINEAR = re.compile(
+    r"(.+?)\.(?:proj_in|proj_out|transformer_blocks\.\d+\.(?:ff\.net\.(?:0\.proj|2)|attn[12]\.to_(?:[qkv]|out\.0)))"
+)
+
+
+def block_around(module: str) -> Block | None:
+    """The block of any linear layer in a transformer."""
+    linear = _LINEAR.fullmatch(module)
+    return _BLOCKS.get(linear[1]) if linear else None
 
 
 def block_of(module: str) -> Block | None:

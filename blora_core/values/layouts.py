@@ -22,7 +22,8 @@ _PATHS = {name: path for block in Block for path in block.paths for name in (pat
 _PARTS: dict[str, Part] = {"down": "down", "A": "down", "up": "up", "B": "up", "alpha": "alpha"}
 _KEY = re.compile(
     rf"(?:lora_|unet_|base_model_model_|diffusion_model_)*(?P<path>{'|'.join(_PATHS)})"
-    r"_transformer_blocks_(?P<layer>\d+)_(?P<attention>attn[12])_(?:processor_)?to_(?P<matrix>q|k|v|out)(?:_0)?"
+    r"_(?:(?P<outer>proj_in|proj_out)|transformer_blocks_(?P<layer>\d+)_(?:(?P<inner>ff_net_0_proj|ff_net_2)|"
+    r"(?P<attention>attn[12])_(?:processor_)?to_(?P<matrix>q|k|v|out)(?:_0)?))"
     r"_(?:lora_(?P<factor>down|up|A|B)(?:_default)?_weight|alpha)"
 )
 
@@ -49,13 +50,14 @@ def other_kind(keys: Sequence[str]) -> str | None:
 
 
 def parse_key(key: str) -> tuple[str, Part] | None:
-    """The UNet module that a key in any layout belongs to, if it is an attention projection, and which part it is."""
+    """The UNet module that a key in any layout belongs to, if it is in a transformer, and which part it is."""
     found = _KEY.fullmatch(key.replace(".", "_"))
     if not found:
         return None
     matrix = "out.0" if found["matrix"] == "out" else found["matrix"]
-    module = f"{_PATHS[found['path']]}.transformer_blocks.{found['layer']}.{found['attention']}.to_{matrix}"
-    return module, _PARTS[found["factor"] or "alpha"]
+    inner = found["inner"].replace("_", ".") if found["inner"] else f"{found['attention']}.to_{matrix}"
+    module = found["outer"] or f"transformer_blocks.{found['layer']}.{inner}"
+    return f"{_PATHS[found['path']]}.{module}", _PARTS[found["factor"] or "alpha"]
 
 
 def spell_key(module: str, part: Part, layout: Layout) -> str:

@@ -4,7 +4,7 @@ import io
 import struct
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
@@ -178,9 +178,10 @@ def encoded(picture: Image.Image, kind: str, **options: Any) -> bytes:
     return file.getvalue()
 
 
-def noted_png(picture: Image.Image, keyword: str, note: str) -> bytes:
+def noted_png(picture: Image.Image, notes: Mapping[str, str]) -> bytes:
     info = PngInfo()
-    info.add_itxt(keyword, note)
+    for keyword, note in notes.items():
+        info.add_itxt(keyword, note)
     return encoded(picture, "PNG", pnginfo=info, icc_profile=SRGB)
 
 

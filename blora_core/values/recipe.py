@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -14,6 +15,7 @@ from .adapter import Trigger
 from .blocks import STYLE, Block
 from .declaration import Setting, settings_of
 from .framing import Crop, Size, View
+from .methods import NAMES, Method
 from .model_spec import ModelName
 from .picture import noted_png
 from .prompts import OTHER_SYNTAX, PLACEHOLDER, PRESETS, compose, decompose, tidied
@@ -31,7 +33,7 @@ MOST_VARIATIONS = 30
 
 
 class Ingredient(Value):
-    """Some blocks of one adapter, at one strength."""
+    """Some blocks of one adapter, at one strength. With none it only names a picture, which need not be learned."""
 
     always_in_id = ("weight",)
 
@@ -94,12 +96,16 @@ class Recipe(Stored):
     down: Annotated[Framing, Setting("Framing down", "The same from top to bottom")] = 0.5
     delivered: Annotated[tuple[ResultSide, ResultSide] | None, Field(title="size")] = None  # What it is resized to.
     variations: Annotated[tuple[Seed, ...], Field(max_length=MOST_VARIATIONS)] = ()  # Each turns the noise a little.
+    method: Annotated[Method, Setting("Method", "B-LoRA, or another paper's way to compare it with")] = "b-lora"
+    merged: Ingredient | None = None  # ZipLoRA's merge of the content and the style.
+    references: tuple[View, ...] = ()  # The style's pictures, for a method that looks at them instead of learning them.
+    aligned_with: Text = ""  # The prompt of a picture that is drawn beside it, and whose attention it shares.
 
     @model_validator(mode="after")
     def _has_what_it_names(self) -> Self:
         if not (self.ingredients or self.prompt.strip()):
             raise InputError("There is nothing to draw: give a content picture, a style picture or a prompt.")
-        for prompt in (self.prompt, self.negative, *self.block_prompts.values()):
+        for prompt in (self.prompt, self.negative, self.aligned_with, *self.block_prompts.values()):
             if missing := self._missing(prompt):
                 raise InputError(f"A prompt uses {missing}, but no {_ROLES[missing]} is given.")
         return self
@@ -107,11 +113,30 @@ class Recipe(Stored):
     @property
     def id(self) -> str:
         """Equal for recipes that draw the same picture, whatever their adapters are called."""
-        return digest(self.identity(exclude={"content": {"name"}, "source": {"name"}, "styles": {"__all__": {"name"}}}))
+        return digest(
+            self.identity(
+                exclude={"content": {"name"}, "source": {"name"}, "merged": {"name"}, "styles": {"__all__": {"name"}}}
+            )
+        )
 
     @property
     def ingredients(self) -> tuple[Ingredient, ...]:
         return (self.content, *self.styles) if self.content else self.styles
+
+    @property
+    def adapters(self) -> list[Ingredient]:
+        """The ingredients whose weights it needs."""
+        return [part for part in (*self.ingredients, self.merged) if part and part.blocks]
+
+    @property
+    def card_ids(self) -> list[str]:
+        ids = [part.adapter for part in (*self.ingredients, self.merged) if part]
+        return [*ids, self.source.card] if self.source else ids
+
+    @property
+    def picture_keys(self) -> list[str]:
+        """The library's pictures that the model is shown."""
+        return [*(self.source.keys if self.source else ()), *(view.key for view in self.references)]
 
     @property
     def schedule(self) -> Sampling:
@@ -149,7 +174,9 @@ class Recipe(Stored):
     def halves(self) -> list[Half]:
         """The terms of the weighted sum that is added to the base model."""
         halves = [Half(part.adapter, block, part.weight) for part in self.ingredients for block in part.blocks]
-        if self.content:
+        if self.merged and self.styles:
+            halves += [Half(self.merged.adapter, block, self.styles[0].weight) for block in self.merged.blocks]
+        if self.content and self.content.blocks:
             halves.append(Half(self.content.adapter, STYLE, self.keep_colours))
         return [half for half in halves if half.weight]
 
@@ -180,9 +207,12 @@ class Recipe(Stored):
     def details(self) -> str:
         strength = f"strength {self.styles[0].weight:g}" if self.styles else ""
         brush = f"brush {self.finish.brush:g}" if self.finish and self.finish.brush != 1 else ""
+        method = NAMES[self.method] if self.method != "b-lora" else ""
         kept = f"composition {self.source.keep_layout:g}" if self.source and self.source.keep_layout else ""
         variation = f"variation {self.variations[-1]}" if self.variations else ""
-        return " · ".join(filter(None, [strength, brush, kept, f"seed {self.seed}", variation, "draft" * self.draft]))
+        return " · ".join(
+            filter(None, [method, strength, brush, kept, f"seed {self.seed}", variation, "draft" * self.draft])
+        )
 
     @property
     def caption(self) -> str:
@@ -211,7 +241,7 @@ class Recipe(Stored):
         advice, texts = [], self.block_texts.values()
         if found := OTHER_SYNTAX.search("\n".join([self.prompt, self.negative, *self.block_prompts.values()])):
             advice.append(f"{found[0]} is read as plain words: weights, BREAK and <lora:…> belong to other tools.")
-        if self.ingredients and not any(part.trigger in text for part in self.ingredients for text in texts):
+        if self.adapters and not any(part.trigger in text for part in self.ingredients for text in texts):
             advice.append("The prompt names neither picture. Put in [c] for the content, or [s] for the style.")
         if self.negative and self.schedule.guidance <= 1:
             advice.append("The negative prompt does nothing in a draft, or with guidance of 1 or less.")
@@ -219,9 +249,9 @@ class Recipe(Stored):
 
     def companions(self, profile: Profile) -> list[Companion]:
         """Those of its model's that it is drawn with."""
-        return list(
-            filter(None, [profile.draft if self.draft else None, profile.controlnet if self.follows_edges else None])
-        )
+        used = {"draft": self.draft, "controlnet": self.follows_edges}
+        used |= dict.fromkeys(("ip_adapter", "image_encoder"), self.method == "instant")
+        return [companion for role, companion in profile.companions.items() if used[role]]
 
     def spelled(self, prompt: str) -> str:
         """The prompt with the triggers in place."""
@@ -265,8 +295,8 @@ class Recipe(Stored):
             self.halves,
         )
 
-    def to_png(self, picture: Image.Image) -> bytes:
-        return noted_png(picture, "blora", self.model_dump_json())
+    def to_png(self, picture: Image.Image, seconds: float = 0) -> bytes:
+        return noted_png(picture, {"blora": self.model_dump_json(), "blora-seconds": f"{seconds:.2f}"})
 
     @classmethod
     def from_png(cls, path: Path) -> Self:
@@ -285,6 +315,12 @@ class Recipe(Stored):
 
     def _missing(self, prompt: str) -> str | None:
         return next((name for name in PLACEHOLDER.findall(prompt) if not self._triggers[name]), None)
+
+
+def seconds_to_draw(path: Path) -> float:
+    with suppress(OSError, SyntaxError, ValueError), PngImageFile(path) as png:
+        return float(png.info.get("blora-seconds", 0))
+    return 0
 
 
 _ROLES = {"[c]": "content", "[s]": "style"}

@@ -10,6 +10,7 @@ from .value import Seed, Text, Value
 
 Sampler = Literal["euler", "dpm++", "ddim"]
 Spacing = Literal["model", "leading", "trailing"]
+TrainingMethod = Literal["b-lora", "consislora", "consislora-style", "dreambooth", "styledrop", "ziplora"]
 MAX_PICTURES = 10
 FAST_SAMPLER_STEPS = 20
 
@@ -24,6 +25,14 @@ class Training(Value):
     seed: Seed = 0
     blocks: Annotated[tuple[Block, ...], Field(min_length=1)] = (CONTENT, STYLE)
     prompt: Text = "A [v]"  # `[v]` stands for the picture's trigger.
+    method: TrainingMethod = "b-lora"
+    noise_steps: Annotated[int, Field(ge=0)] = 0  # ConsisLoRA's first ones, before its own loss takes over.
+    captions: tuple[Text, ...] = ()  # A prompt for each picture, in place of the one for all.
+
+    @property
+    def whole(self) -> bool:
+        """Whether it learns a picture in all of the UNet, with no content block and no style block."""
+        return self.method in ("dreambooth", "styledrop", "ziplora")
 
     def beside(self, usual: "Training") -> str:
         """How its numbers differ from the usual ones."""
@@ -77,6 +86,12 @@ SDXL_COMPANIONS = {
         file="diffusion_pytorch_model.fp16.safetensors",
         gigabytes=2.5,
     ),
+    "ip_adapter": Companion(
+        name="IP-Adapter", source="h94/IP-Adapter", file="sdxl_models/ip-adapter_sdxl_vit-h.safetensors", gigabytes=0.7
+    ),
+    "image_encoder": Companion(  # Not the one beside that file, which is ViT-bigG.
+        name="CLIP ViT-H", source="h94/IP-Adapter", file="models/image_encoder/model.safetensors", gigabytes=2.5
+    ),
 }
 
 
@@ -93,6 +108,8 @@ class Profile(Value):
     materials: tuple[str, ...] = ("gold", "wood", "glass", "wool", "steel")
     draft: Companion | None = None  # A LoRA for `DRAFT_SAMPLING`.
     controlnet: Companion | None = None  # For Canny edges.
+    ip_adapter: Companion | None = None
+    image_encoder: Companion | None = None  # The IP-Adapter's.
 
     @property
     def companions(self) -> dict[str, Companion]:

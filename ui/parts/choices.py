@@ -11,6 +11,7 @@ from blora_core.store.card import Card
 from blora_core.studio import Studio
 from blora_core.values.blocks import Block
 from blora_core.values.framing import Shape
+from blora_core.values.methods import training_by
 from blora_core.values.prompts import compose
 from blora_core.values.recipe import DRAWING_SETTINGS, KEEP_COLOURS, SETTINGS, Recipe
 from blora_core.values.settings import Profile, Training
@@ -31,6 +32,7 @@ _CHIPS = {
     "size": "Size {}",
     "finish": "No finish",
     "invert": "Mask inverted",
+    "closer": "Learn for closer likeness",
     "train_steps": "Learn for {} steps",
     "rank": "Learn at rank {}",
     "lr": "Learn at rate {}",
@@ -40,8 +42,9 @@ _FOLDED = {
 } | _CHIPS
 
 
-def training_of(values: Values, profile: Profile) -> Training:
-    return profile.training.overridden(steps=values["train_steps"], rank=values["rank"], lr=values["lr"])
+def training_of(values: Values, profile: Profile, role: Role) -> Training:
+    usual = profile.training.overridden(steps=values["train_steps"], rank=values["rank"], lr=values["lr"])
+    return training_by("consislora" if role == "content" else "consislora-style", usual) if values["closer"] else usual
 
 
 def recipe_of(values: Values, cards: Mapping[Role, Card], studio: Studio) -> Recipe:

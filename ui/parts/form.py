@@ -91,6 +91,8 @@ def build_settings(wiring: Wiring) -> None:
 
 def build_training(wiring: Wiring) -> None:
     training = wiring.site.spec.profile.training
+    hint = "ConsisLoRA keeps more of the content. It learns a content 1.5 times as long, and a style 2.5 times."
+    wiring.control("closer", gr.Checkbox(False, label="Closer likeness", info=hint, elem_classes="redraws"))
     with gr.Row():
         wiring.control("train_steps", gr.Number(training.steps, label="Training steps", precision=0, min_width=110))
         wiring.control("rank", gr.Number(training.rank, label="LoRA rank", precision=0, min_width=110))

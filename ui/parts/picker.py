@@ -17,8 +17,8 @@ _ROLES: tuple[Role, Role] = ("content", "style")
 
 
 class Picker:
-    def __init__(self, wiring: Wiring, tab: str, *, several: bool) -> None:
-        self.tab, self.several = tab, several
+    def __init__(self, wiring: Wiring, tab: str) -> None:
+        self.tab = tab
         clicks: dict[str, Action] = {role: partial(self._toggle, role) for role in _ROLES}
         wiring.view(f"{tab}-picker", self._paint, clicks | {"drop": _receive})
         search = gr.Textbox("", label="Find a picture", placeholder="Find a picture", container=False, max_lines=1)
@@ -40,7 +40,7 @@ class Picker:
 
     def _toggle(self, role: Role, event: PageEvent) -> None:
         picked, ids = clicked_card(event).id, [card.id for card in self.chosen(event, role)]
-        others = [other for other in ids if other != picked] if self.several else []
+        others = [other for other in ids if other != picked]
         event.remember_in("marked", {f"{self.tab} {role}": others if picked in ids else [*others, picked]})
 
 

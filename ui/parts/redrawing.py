@@ -7,11 +7,15 @@ from blora_core.values.source import Composition, Source
 from ..runtime.event import PageEvent
 from .learning import follow_as_is
 from .result_pane import redraw, shown
+from .slot import relearn
 
 
 def follow_control(event: PageEvent) -> None:
     if event.click.id == "as_is":
         follow_as_is(event)
+        return
+    if event.click.id == "closer":
+        relearn(event)
         return
     picture, values = shown(event), event.form
     if not picture:

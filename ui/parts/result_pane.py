@@ -3,11 +3,14 @@
 import secrets
 from collections.abc import Mapping, Sequence
 
+from blora_core.downloads import is_at_hand
 from blora_core.errors import InputError
+from blora_core.jobs.progress import State
 from blora_core.store.card import Card
 from blora_core.store.output import Output
 from blora_core.studies.grid import strength_sweep
 from blora_core.values.framing import Shape
+from blora_core.values.methods import why_not
 from blora_core.values.recipe import Recipe
 
 from ..runtime.event import PageEvent
@@ -44,7 +47,7 @@ class ResultPane:
         studio, picture, in_slots = event.studio, shown(event), _in_slots(event)
         requests = event.workspace.requests
         own = next((request for request in requests if picture in request), ())
-        cards = studio.library.find_cards(part.adapter for part in picture.recipe.ingredients) if picture else in_slots
+        cards = studio.library.find_cards(part.adapter for part in picture.recipe.adapters) if picture else in_slots
         photos = studio.library.find_cards([picture.recipe.source.card] if picture and picture.recipe.source else [])
         sketchable = not picture or (picture.recipe.content and picture.recipe.finish)
         score_keys = [output.score_key(studio.config.scorer) for output in own] if len(own) > 1 else []
@@ -62,6 +65,7 @@ class ResultPane:
             sketch=_sketch_key(event, cards[:2]) if sketchable else None,
             scores=picture and studio.scores(picture),
             scoring=states[score_keys[-1]] if score_keys else None,
+            preview=_preview_offer(event, picture, cards, states),
             mode=event.workspace.mode,
             recent=studio.library.history()[:RECENT],
             examples=self.examples,
@@ -95,7 +99,9 @@ def shown(event: PageEvent) -> Output | None:
     if picked := _output(event, workspace.viewing):
         return picked
     outputs = _best_first(event, workspace.requests[-1] if workspace.requests else ())
-    return next((output for output in outputs if library.has(output.key)), next(iter(outputs), None))
+    previews = [request[0] for request in workspace.requests[-2:-1] if request[0].recipe.method == "instant"]
+    ready = (output for output in (*outputs, *previews) if library.has(output.key))
+    return next(ready, next(iter(outputs), None))
 
 
 def clicked_recipe(event: PageEvent) -> Recipe:
@@ -145,6 +151,19 @@ def _delete(event: PageEvent) -> None:
 def forget_results(event: PageEvent, keys: Sequence[str]) -> None:
     requests = ([output for output in request if output.key not in keys] for request in event.workspace.requests)
     event.remember(requests=list(filter(None, requests)))
+
+
+def _preview_offer(event: PageEvent, picture: Output | None, cards: Sequence[Card], states: Mapping[str, State]) -> str:
+    """While pictures are being learned, where the model can do Instant."""
+    profile, styled = (
+        event.site.spec.profile,
+        bool(picture.recipe.styles if picture else event.workspace.slots.get("style")),
+    )
+    if why_not("instant", profile) or not (styled and any(states[card.key].active for card in cards)):
+        return ""
+    needed = filter(None, (profile.ip_adapter, profile.image_encoder, profile.controlnet))
+    gigabytes = sum(companion.gigabytes for companion in needed if not is_at_hand(companion))
+    return f"Preview now (first downloads {gigabytes:.1f} GB)" if gigabytes else "Preview now"
 
 
 def _shows_a_batch(event: PageEvent) -> bool:

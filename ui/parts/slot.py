@@ -19,7 +19,7 @@ from ..runtime.workspace import Role
 from .choices import is_as_is, training_of
 from .layout import framing
 from .learning import cancel_learning, clicked_card, fill_slots, place, retry_learning
-from .restoring import batch_photos
+from .restoring import batch_photos, slot_cards
 
 RECENT, SHOWN_OF_A_BATCH = 5, 12
 _TITLES: dict[Role, tuple[str, str]] = {
@@ -77,7 +77,7 @@ class Slot:
             if self.role == "content" and paths[1:]:
                 _receive_batch(event, paths)
                 return
-            card = event.studio.intake.dropped(paths, training_for(event))
+            card = event.studio.intake.dropped(paths, training_for(event, self.role))
             event.notice = card.left_out
             place(event, self.role, card)
 
@@ -94,13 +94,13 @@ class Slot:
 
     def _learn(self, event: PageEvent, card: Card, paths: Sequence[Path]) -> None:
         name = re.sub(r" \+ \d+( \d+)?$", "", card.name) + (f" + {len(paths) - 1}" if paths[1:] else "")
-        place(event, self.role, event.studio.intake.pictures(paths, training_for(event), name=name))
+        place(event, self.role, event.studio.intake.pictures(paths, training_for(event, self.role), name=name))
 
     def _crop(self, event: PageEvent) -> None:
         event.remember(cropping="")
         card, crop = clicked_card(event), Crop().but(box=event.click.answer.split())
         if crop != card.crop:
-            place(event, self.role, event.studio.intake.again(card, training_for(event), crop))
+            place(event, self.role, event.studio.intake.again(card, training_for(event, self.role), crop))
 
     def _clear(self, event: PageEvent) -> None:
         """A second style moves up in place of the first, with its strength."""
@@ -132,8 +132,17 @@ def _learn_together(event: PageEvent) -> None:
     if photos := batch_photos(event):
         paths = [event.studio.library.path(photo.upload_keys[0]) for photo in photos]
         event.fill({"as_is": False})
-        place(event, "content", event.studio.intake.pictures(paths, training_for(event), name=photos[0].name))
+        place(
+            event, "content", event.studio.intake.pictures(paths, training_for(event, "content"), name=photos[0].name)
+        )
 
 
-def training_for(event: PageEvent) -> Training:
-    return training_of(event.form, event.site.spec.profile)
+def training_for(event: PageEvent, role: Role) -> Training:
+    return training_of(event.form, event.site.spec.profile, role)
+
+
+def relearn(event: PageEvent) -> None:
+    """The slots' pictures with the form's training settings."""
+    for role, card in slot_cards(event).items():
+        if card.uploads:
+            place(event, role, event.studio.intake.again(card, training_for(event, role), card.crop))

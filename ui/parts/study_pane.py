@@ -66,7 +66,7 @@ def _paint(tab: str, event: PageEvent) -> str:
 
 def _render(event: PageEvent, study: Study) -> str:
     studio, outputs = event.studio, study.outputs
-    names = {adapter_key(part.adapter): part.name for output in outputs for part in output.recipe.ingredients}
+    names = {adapter_key(part.adapter): part.name for output in outputs for part in output.recipe.adapters}
     score_keys = [output.score_key(studio.config.scorer) for output in outputs] if study.scored else []
     states = event.states([*(output.key for output in outputs), *names, *score_keys])
     unscored = sum(states[key].kind != "ready" for key in score_keys)
@@ -82,16 +82,16 @@ def _render(event: PageEvent, study: Study) -> str:
     if study.kind == "batch":
         return event.render("batch", **context)
     if not study.swapped:
-        return event.render(
-            "study", sweep=report.sweep(studio, study) if score_keys and not unscored else {}, **context
-        )
+        methods = report.by_method(studio, study) if score_keys and not unscored else []
+        sweep = report.sweep(studio, study) if score_keys and not (unscored or methods) else {}
+        return event.render("study", sweep=sweep, methods=methods, **context)
     picks = blind.picks(studio.library, study)
     row = next((row for row in range(len(study.rows)) if row not in picks.columns), None)
-    parts = study.outputs[2 * row].recipe.ingredients if row is not None else ()
+    ids = study.outputs[2 * row].recipe.card_ids if row is not None else ()
     return event.render(
         "blind",
         row=row,
-        references=studio.library.find_cards(part.adapter for part in parts),
+        references=[card for card in studio.library.find_cards(ids) if card.uploads or not card.origin.parents],
         wins=picks.wins,
         interval=blind.wilson_interval(max(picks.wins), len(picks.columns)) if picks.columns else None,
         **context,

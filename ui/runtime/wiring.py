@@ -30,6 +30,9 @@ class Wiring:
         self._window = gr.Textbox("", visible=False, elem_id="window")
         self._offset = gr.Number(0, visible=False)
         self._started = gr.Checkbox(False, visible=False, elem_id="started")  # Until then the controls hold defaults.
+        self._next_tab = gr.Textbox(
+            "", visible=False
+        )  # Gradio's own `selected` misses a return to the last it was set to.
         self._timer = gr.Timer(BUSY_SECONDS, active=False)
         limit = site.sharing.limits.upload_mb * MB if site.sharing.limits else "Infinity"
         self._header = gr.HTML(elem_id="header", padding=False, js_on_load=f"blora.connect(trigger, upload, {limit})")
@@ -75,7 +78,7 @@ class Wiring:
         identity = [self._token, self._window, self._offset]
         inputs = {*identity, self._started, *self._controls.values()}
         views = [self._header, self._timer, *(view for own in self._painters.values() for view in own)]
-        everything = [*views, self._notice, self._tabs, self._started, *self._controls.values()]
+        everything = [*views, self._notice, self._next_tab, self._started, *self._controls.values()]
 
         def listen(attach: Any, name: str, action: Action, outputs: list[Any], mode: str) -> Any:
             def answer(values: Updates, request: gr.Request, data: gr.EventData) -> Updates:
@@ -87,9 +90,14 @@ class Wiring:
             return attach(fn=answer, inputs=inputs, outputs=outputs, api_name=name, trigger_mode=mode, **_LISTENING)
 
         identified = page.load(None, self._token, identity, js=f"(token) => blora.identify(token, '{VISITOR_COOKIE}')")
-        listen(identified.then, "start", self._start, everything, "once").then(None, js="blora.answered")
-        listen(self._header.click, "click", self._act, everything, "multiple").then(None, js="blora.answered")
-        listen(self._header.submit, "aside", self._act, everything, "multiple")
+        listen(identified.then, "start", self._start, everything, "once").then(
+            None, self._next_tab, js="blora.answered"
+        )
+        listen(self._header.click, "click", self._act, everything, "multiple").then(
+            None, self._next_tab, js="blora.answered"
+        )
+        aside = [component for component in everything if component is not self._next_tab]
+        listen(self._header.submit, "aside", self._act, aside, "multiple")
         changes = [control.change for control in self._controls.values()]
         listen(lambda **options: gr.on(changes, **options), "change", _nothing, views, "always_last")
         listen(self._timer.tick, "tick", _nothing, views, "once")
@@ -122,9 +130,8 @@ class Wiring:
         }
         if event.notice:
             updates[self._notice] = event.render("notice", text=event.notice, failed=event.failed)
-        if not values[self._started] or (event.workspace.tab != tab and event.click.view != "page"):
-            updates |= {self._started: True, self._tabs: gr.Tabs(selected=event.workspace.tab)}
-        return updates
+        moved = not values[self._started] or (event.workspace.tab != tab and event.click.view != "page")
+        return updates | {self._started: True, self._next_tab: event.workspace.tab if moved else ""}
 
     def _event(self, values: Updates, request: gr.Request, click: Any) -> PageEvent:
         studio = self.site.studio(request, values[self._token])

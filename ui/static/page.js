@@ -134,7 +134,11 @@ window.blora = (() => {
   return {
     send,
     upload,
-    answered: () => answered(),
+
+    answered(tab) {
+      if (tab) document.querySelector(`#tabs button[data-tab-id="${CSS.escape(tab)}"]:not([aria-selected=true])`)?.click();
+      answered();
+    },
 
     connect(trigger, upload, limit) {
       if (!gradio.trigger) setInterval(checkConnection, 3000);

@@ -1,7 +1,7 @@
 """The Compare tab: grids, and the blind pick."""
 
 import re
-from typing import Any
+from typing import Any, cast, get_args
 
 import gradio as gr
 
@@ -9,6 +9,7 @@ from blora_core.errors import InputError
 from blora_core.store.study import Study
 from blora_core.studies.blind import blind_study
 from blora_core.studies.grid import LABELS, STRENGTHS, Grid
+from blora_core.values.methods import NAMES, Method
 from blora_core.values.prompts import PRESETS
 from blora_core.values.recipe import KEEP_COLOURS
 from blora_core.values.settings import Profile
@@ -36,6 +37,7 @@ _PLAIN: dict[str, Any] = {
     "seed": "0",
     "prompt": "",
     "preset": [1],
+    "matching": False,
 }
 
 
@@ -64,6 +66,7 @@ def starters(profile: Profile) -> dict[str, dict[str, Any]]:
             "columns": "prompt",
             "prompt": "\n".join(profile.subjects),
             "alpha": "1.1",
+            "matching": True,
         },
     }
 
@@ -73,7 +76,7 @@ class Compare:
         self.starters = {name: _PLAIN | own for name, own in starters(wiring.site.spec.profile).items()}
         with wiring.page("Compare"), gr.Row():
             with gr.Column(scale=2, min_width=320, elem_classes="dense"):
-                self.picker = Picker(wiring, "compare", several=True)
+                self.picker = Picker(wiring, "compare")
                 wiring.view("starters", self._paint_starters, {"fill": self._fill})
                 _build_controls(wiring)
                 build_launcher(
@@ -107,6 +110,7 @@ class Compare:
             "preset": values["preset"],
         }
         return Grid().but(
+            matching=values["matching"],
             rows=[values["rows"]],
             columns=[values["columns"]],
             content=contents if values["use"] != "style" else [],
@@ -117,7 +121,16 @@ class Compare:
     def _blind(self, event: PageEvent) -> Study:
         setting, rivals = event.form["blind-setting"], [event.form["blind-either"], event.form["blind-or"]]
         values = rivals if setting == "prompt" else decimals(" ".join(rivals))
+        if setting == "method":
+            values = list(map(_method, rivals))
         return blind_study(event.studio, self._grid(event).but(**{setting: values}), setting)
+
+
+def _method(typed: str) -> Method:
+    for method in get_args(Method):
+        if typed.strip().casefold() in (method, NAMES[method].casefold()):
+            return cast(Method, method)
+    raise InputError(f"Type two of these methods: {', '.join(NAMES[method] for method in get_args(Method))}.")
 
 
 def _values(event: PageEvent) -> dict[str, Any]:
@@ -125,7 +138,7 @@ def _values(event: PageEvent) -> dict[str, Any]:
 
 
 def _build_controls(wiring: Wiring) -> None:
-    axes = [(label, name) for name, label in LABELS.items()]
+    axes = [(label, name) for name, label in LABELS.items() if name != "method"]
     menus: dict[str, tuple[str, Any]] = {
         "rows": ("Down the side", axes),
         "columns": ("Along the top", axes),
@@ -142,10 +155,11 @@ def _build_controls(wiring: Wiring) -> None:
         wiring.control("grid-prompt", gr.Textbox("", label="Words, a line for each", lines=1, max_lines=4))
         presets = gr.CheckboxGroup(list(PRESETS), value=[1], label="Block presets", elem_classes="pills")
         wiring.control("grid-preset", presets)
+    wiring.control("grid-matching", gr.Checkbox(False, label="Match each picture to the first words' (StyleAligned)"))
 
 
 def _build_rivals(wiring: Wiring) -> None:
-    settings = [(LABELS[name], name) for name in ("alpha", "keep_colours", "preset", "prompt")]
+    settings = [(LABELS[name], name) for name in ("alpha", "keep_colours", "preset", "prompt", "method")]
     hint = "Pick the better of two results for each pair, without knowing which setting made it."
     wiring.control("blind-setting", gr.Dropdown(settings, value="alpha", label="Setting to test", info=hint))
     with gr.Row():

@@ -5,7 +5,6 @@ from typing import get_args
 
 import gradio as gr
 
-from blora_core.downloads import is_at_hand
 from blora_core.errors import InputError
 from blora_core.installation import bundled
 from blora_core.jobs.progress import duration
@@ -19,8 +18,8 @@ from ..parts.layout import build_layout
 from ..parts.learning import fill_slots, place
 from ..parts.redrawing import follow_control
 from ..parts.restoring import batch_photos, on_screen, open_in_create, restore, slot_cards
-from ..parts.result_pane import ResultPane, draw
-from ..parts.slot import Slot, training_for
+from ..parts.result_pane import ResultPane, clicked_recipe, draw
+from ..parts.slot import Slot, relearn, training_for
 from ..parts.study_pane import build_study_pane, start_study
 from ..runtime.event import PageEvent
 from ..runtime.wiring import Action, Wiring
@@ -44,6 +43,7 @@ class Create:
             with gr.Column(scale=6, min_width=320):
                 clicks = {
                     "example": _example,
+                    "preview": _preview,
                     "restore": open_in_create,
                     "drop": _restore_upload,
                     "use": _use_as_content,
@@ -82,7 +82,7 @@ class Create:
             form.build_training(wiring)
             label = "Learn the pictures above with these settings"
             wiring.view(
-                "relearn", lambda event: event.render("button", verb="relearn", label=label), {"relearn": _relearn}
+                "relearn", lambda event: event.render("button", verb="relearn", label=label), {"relearn": relearn}
             )
 
     def _paint(self, event: PageEvent) -> str:
@@ -121,11 +121,10 @@ def _wait(event: PageEvent, recipe: Recipe) -> str:
     plan = event.studio.plan
     tasks = plan.results([Output.result(recipe)])
     seconds = (plan.seconds(tasks) or 0) * (len(event.workspace.batch) or event.form["count"])
-    missing = [companion for companion in recipe.companions(event.site.spec.profile) if not is_at_hand(companion)]
-    if missing:
-        return f"first downloads {sum(companion.gigabytes for companion in missing):.1f} GB"
+    if gigabytes := plan.downloads([recipe]):
+        return f"first downloads {gigabytes:.1f} GB"
     if any(task.preparatory for task in tasks):
-        return "once learned"
+        return f"once learned, in about {duration(once)}" if (once := plan.seconds(tasks)) else "once learned"
     return f"about {duration(seconds)}" if seconds >= 2 else ""
 
 
@@ -157,18 +156,25 @@ def _edit_prompt(event: PageEvent) -> None:
     event.notice = "Edit the prompt above. [c] stands for the content, and [s] for the style."
 
 
+def _preview(event: PageEvent) -> None:
+    """It stands in for the picture that waits for its learning, and gives way to that."""
+    waiting = event.workspace.requests[-1:] if event.click.id else ()
+    recipe = clicked_recipe(event) if event.click.id else on_screen(event)
+    draw(event, event.studio.recipes.by_method(recipe, "instant"))
+    event.remember(requests=[*(request for request in event.workspace.requests if request not in waiting), *waiting])
+
+
 def _suit_steps(event: PageEvent) -> None:
     event.fill({"steps": event.site.spec.profile.sampling.using(event.form["sampler"]).steps})
 
 
-def _relearn(event: PageEvent) -> None:
-    for role, card in slot_cards(event).items():
-        place(event, role, event.studio.intake.again(card, training_for(event), card.crop))
-
-
 def _example(event: PageEvent) -> None:
     for role, name in zip(get_args(Role), EXAMPLES[event.click.number % len(EXAMPLES)], strict=False):
-        place(event, role, event.studio.intake.pictures([bundled("assets") / "examples" / name], training_for(event)))
+        place(
+            event,
+            role,
+            event.studio.intake.pictures([bundled("assets") / "examples" / name], training_for(event, role)),
+        )
     _create(event)
 
 
@@ -176,7 +182,9 @@ def _use_as_content(event: PageEvent) -> None:
     library = event.studio.library
     name = library.recipe(event.click.id).title
     place(
-        event, "content", event.studio.intake.pictures([library.path(event.click.id)], training_for(event), name=name)
+        event,
+        "content",
+        event.studio.intake.pictures([library.path(event.click.id)], training_for(event, "content"), name=name),
     )
 
 

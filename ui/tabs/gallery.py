@@ -12,7 +12,9 @@ from blora_core.store.marks import Mark, mark_of, marks, save_mark
 from blora_core.store.packing import summary, unpack
 from blora_core.store.search import index_of
 from blora_core.store.study import open_study
+from blora_core.values.methods import training_by
 
+from ..parts.learning import place
 from ..parts.restoring import open_in_create
 from ..parts.result_pane import forget_results
 from ..parts.study_pane import show_study
@@ -52,6 +54,7 @@ def build_gallery(wiring: Wiring) -> None:
         "restore": open_in_create,
         "study": _open_study,
         "drop": _unpack,
+        "feedback": _learn_from_picks,
     }
     with wiring.page("Gallery"), gr.Column(elem_classes="dense"):
         hint = "Search names and words"
@@ -181,6 +184,18 @@ def _delete(event: PageEvent) -> None:
     event.remember(selected=(), enlarged=event.click.answer)
     if any(key.startswith("cells/") for key in keys):
         event.notice = "A study's pictures stay for as long as the study does. Delete the study to remove them."
+
+
+def _learn_from_picks(event: PageEvent) -> None:
+    """StyleDrop's feedback round."""
+    library, usual = event.studio.library, event.site.spec.profile.training
+    keys = Gallery(library).pictures(*_targets(event))
+    name = next((style.name for key in keys[:1] for style in library.recipe(key).styles), "Style").partition(" (")[0]
+    card = event.studio.intake.pictures(
+        [*map(library.path, keys)], training_by("styledrop", usual), name=f"{name}, refined"
+    )
+    place(event, "style", card)
+    event.remember(selected=(), tab="create")
 
 
 def _unpack(event: PageEvent) -> None:

@@ -1,6 +1,7 @@
 """The Lab tab: the experiments behind the method, on one's own pictures."""
 
 from itertools import combinations_with_replacement
+from typing import get_args
 
 import gradio as gr
 
@@ -8,7 +9,9 @@ from blora_core.errors import InputError
 from blora_core.store.card import Card
 from blora_core.store.study import Study
 from blora_core.studies import lab
+from blora_core.studies.grid import Grid
 from blora_core.values.blocks import Block
+from blora_core.values.methods import NAMES, Method
 
 from ..parts.picker import Picker
 from ..parts.study_pane import build_launcher, build_study_pane
@@ -23,7 +26,9 @@ class Lab:
     def __init__(self, wiring: Wiring) -> None:
         with wiring.page("Lab"), gr.Row():
             with gr.Column(scale=2, min_width=320, elem_classes="dense"):
-                self.picker = Picker(wiring, "lab", several=False)
+                self.picker = Picker(wiring, "lab")
+                with gr.Accordion("Which method suits these pictures?", open=False):
+                    self._build_methods(wiring)
                 with gr.Accordion("Which blocks learn a picture?", open=False):
                     self._build_pairs(wiring)
                 with gr.Accordion("Which block reads what?", open=False):
@@ -32,6 +37,23 @@ class Lab:
                     self._build_classes(wiring)
             with gr.Column(scale=3, min_width=320):
                 build_study_pane(wiring, "lab")
+
+    def _build_methods(self, wiring: Wiring) -> None:
+        def study(event: PageEvent) -> Study:
+            roles = {role: self._cards(event, role) for role in ("content", "style")}
+            return lab.methods(
+                event.studio, Grid().but(**roles, method=[m for m in every if m in event.form["lab-methods"]])
+            )
+
+        every = get_args(Method)
+        choices, hint = (
+            [(NAMES[method], method) for method in every],
+            "Each marked content is drawn in each marked style.",
+        )
+        wiring.control(
+            "lab-methods", gr.CheckboxGroup(choices, value=[*every], label="Methods", info=hint, elem_classes="pills")
+        )
+        build_launcher(wiring, "methods-start", "Start the comparison", study)
 
     def _build_pairs(self, wiring: Wiring) -> None:
         def study(event: PageEvent) -> Study:
@@ -72,6 +94,12 @@ class Lab:
         build_launcher(wiring, "class-start", "Start the class study", study)
 
     def _card(self, event: PageEvent, role: Role) -> Card:
-        for card in self.picker.chosen(event, role):
-            return card
+        card, *others = self._cards(event, role)
+        if others:
+            raise InputError(f"This study takes one {role}, and {len(others) + 1} are marked.")
+        return card
+
+    def _cards(self, event: PageEvent, role: Role) -> list[Card]:
+        if cards := self.picker.chosen(event, role):
+            return cards
         raise InputError(f"Mark a picture above as the {role}.")

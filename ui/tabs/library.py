@@ -42,6 +42,9 @@ def build_library(wiring: Wiring) -> None:
                 wiring.control(
                     "hub-id", gr.Textbox("", label="Hugging Face id", info=hint, placeholder=example, max_lines=1)
                 )
+            wiring.control(
+                "whole", gr.Checkbox(False, label="Keep all of it, and not just its content and style blocks")
+            )
             wiring.view("import", _paint_import, {"drop": _import_files, "download": _import_from_hub})
         wiring.view("cards", _paint, clicks)
 
@@ -93,12 +96,12 @@ def _again(event: PageEvent) -> None:
 def _import_files(event: PageEvent) -> None:
     with event.uploads() as paths:
         for path in paths:
-            _import(event, read_adapter(path, verify=True), path.stem)
+            _import(event, read_adapter(path, verify=True, whole=event.form["whole"]), path.stem)
 
 
 def _import_from_hub(event: PageEvent) -> None:
     adapter = HubAdapter.parse(event.form["hub-id"])
-    _import(event, event.studio.intake.download(adapter), adapter.name)
+    _import(event, event.studio.intake.download(adapter, whole=event.form["whole"]), adapter.name)
 
 
 def _import(event: PageEvent, adapter: Adapter, name: str) -> None:
@@ -106,7 +109,7 @@ def _import(event: PageEvent, adapter: Adapter, name: str) -> None:
     trigger = event.form["trigger"] if adapter.origin.trigger == Origin().trigger else None
     card = event.studio.intake.adapter(adapter, name, trigger)
     event.notice = f"Imported {card.label}, with the trigger {card.origin.trigger}. {adapter.left_out}"
-    event.fill({"trigger": ""})
+    event.fill({"trigger": "", "whole": False})
     event.remember_in("pages", {"library": ("", 0)})
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from ..conditioning import Conditioning
+from ..denoiser import Denoiser
 
 
 class Start(NamedTuple):
@@ -15,10 +16,12 @@ class Start(NamedTuple):
 
 
 class Guide:
+    merges = True  # False for one that applies the adapters itself, instead of having them added into the weights.
+
     def begin(self, start: Start) -> Start:
         return start
 
-    def steer(self, conditioning: Conditioning) -> Conditioning:
+    def steer(self, conditioning: Conditioning, denoiser: Denoiser) -> Conditioning:
         return conditioning
 
     def after_step(self, start: Start, index: int, latents: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from ...downloads import weights_folder
 from ...errors import InputError
 from ...values.settings import Companion
 from ..conditioning import Conditioning, Control
+from ..denoiser import Denoiser
 from ..model import Model
 from . import Guide
 
@@ -29,7 +30,7 @@ class Edges(Guide):
             tensors = (edges.repeat(1, 3, 1, 1), torch.tensor(scale))
             self.control = Control(net, *(tensor.to(model.device, model.dtype) for tensor in tensors))
 
-    def steer(self, conditioning: Conditioning) -> Conditioning:
+    def steer(self, conditioning: Conditioning, denoiser: Denoiser) -> Conditioning:
         return conditioning._replace(control=self.control)
 
 
