@@ -120,3 +120,24 @@ def test_stars_and_projects_outlive_a_reload_and_a_starred_cell_its_study(galler
     expect(tiles(gallery)).to_contain_text(["seed 39"])
     answer(gallery, "Rename the project", "Done")
     assert {(mark.starred, *mark.projects) for mark in marks(studio.library).values()} == {(True,), (False, "Done")}
+
+
+def test_the_keyboard_alone_reaches_every_tab_and_a_picture(studio, page):
+    def reach(name):
+        for _ in range(120):
+            page.keyboard.press("Tab")
+            if name in page.evaluate("(e => e.ariaLabel || e.innerText || '')(document.activeElement)")[:60]:
+                return page.keyboard.press("Enter")
+        raise AssertionError(f"{name} cannot be reached")
+
+    reach("Try example 1")
+    expect(page.locator("#result")).to_be_visible()
+    for tab, name, shown in [
+        ("Compare", "Start the grid", "#compare-board .study"),
+        ("Library", "Import an adapter", "#import"),
+        ("Lab", "Which block reads what?", "#probe-start"),
+        ("Gallery", "strength 0.8", "dialog"),
+    ]:
+        reach(tab)
+        reach(name)
+        expect(page.locator(shown)).to_be_visible()

@@ -118,7 +118,10 @@ class Intake:
         known = self.library.find_card(origin.id)
         if known and not listed and known.uploads and all(map(self.library.has, known.upload_keys)):
             return known
-        uploads, name = tuple(digest(path.read_bytes()) for path in paths), clean_name(name or paths[0].stem)
+        uploads, name = (
+            tuple(digest(path.read_bytes()) for path in paths),
+            clean_name(name or group_name(paths[0].stem, len(paths))),
+        )
         card = Card(
             id=origin.id,
             name=known.name if known and not known.lab else self._name(name, frozenset(uploads), listed),
@@ -232,6 +235,11 @@ def _caption(path: Path) -> str:
         prompt = Recipe.from_png(path).main_prompt.replace("[c]", "picture")
         return prompt.replace("[s]", "[v]") if "[s]" in prompt else f"{prompt} in [v] style"
     return ""
+
+
+def group_name(name: str, count: int) -> str:
+    """That of the first picture, and how many more there are."""
+    return re.sub(r" \+ \d+( \d+)?$", "", name) + (f" + {count - 1}" if count > 1 else "")
 
 
 def clean_name(name: str) -> str:

@@ -16,8 +16,10 @@ def batch_study(pairs: Sequence[tuple[Card, Recipe]]) -> Study:
     if not (recipes and recipes[0].styles):
         raise InputError("A batch takes some photos and a style.")
     styles = " + ".join(style.name for style in recipes[0].styles)
+    sizes = {recipe.result_size for recipe in recipes}
+    size = "{}x{}".format(*min(sizes)) if len(sizes) == 1 else f"up to {max(sizes)[0]} px wide"
     return Study(
-        title=f"{len(photos)} photos in {styles}, {recipes[0].result_size[0]} px wide",
+        title=f"{len(photos)} photos in {styles}, {size}",
         kind="batch",
         rows=tuple(map(Heading.of, photos)),
         columns=(Heading(label=styles),),

@@ -1,6 +1,5 @@
 """A place for one picture or a few: drop, paste or pick them, crop them, and watch them being learned."""
 
-import re
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import gradio as gr
 
 from blora_core.store.card import Card
-from blora_core.store.intake import without_system_files
+from blora_core.store.intake import group_name, without_system_files
 from blora_core.values.framing import Crop, window
 from blora_core.values.settings import MAX_PICTURES, Training
 from blora_core.values.source import KEEP_LAYOUT
@@ -93,7 +92,7 @@ class Slot:
         )
 
     def _learn(self, event: PageEvent, card: Card, paths: Sequence[Path]) -> None:
-        name = re.sub(r" \+ \d+( \d+)?$", "", card.name) + (f" + {len(paths) - 1}" if paths[1:] else "")
+        name = group_name(card.name, len(paths))
         place(event, self.role, event.studio.intake.pictures(paths, training_for(event, self.role), name=name))
 
     def _crop(self, event: PageEvent) -> None:
@@ -133,7 +132,11 @@ def _learn_together(event: PageEvent) -> None:
         paths = [event.studio.library.path(photo.upload_keys[0]) for photo in photos]
         event.fill({"as_is": False})
         place(
-            event, "content", event.studio.intake.pictures(paths, training_for(event, "content"), name=photos[0].name)
+            event,
+            "content",
+            event.studio.intake.pictures(
+                paths, training_for(event, "content"), name=group_name(photos[0].name, len(paths))
+            ),
         )
 
 
