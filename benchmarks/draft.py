@@ -43,7 +43,7 @@ def main() -> None:
         return {}
 
     own_vae, pipe.vae = pipe.vae, torch.nn.Module.to(copy.deepcopy(pipe.vae), pipe.unet.dtype)
-    pipe.set_progress_bar_config(disable=True)
+    pipe.to(device).set_progress_bar_config(disable=True)
     pipe("A fox", width=options.side, height=options.side, num_inference_steps=4, callback_on_step_end=note)
     decoding, step = time.perf_counter() - ends[-1], statistics.median(b - a for a, b in pairwise(ends))
     stock, pipe.vae = 50 * step + decoding, own_vae

@@ -17,6 +17,7 @@ from transformers import AutoModel
 
 from blora_core.store.config import Config
 from blora_core.store.library import Library
+from blora_core.values import wording
 from blora_core.values.recipe import Recipe
 
 VGG_STAGES = ((0, 2), (5, 7), (10, 12, 14), (17,))  # The numbers of its convolutions, between poolings.
@@ -61,7 +62,7 @@ def main(grid: Path) -> None:
         content, style = (library.picture(library.card(part.adapter).cover_keys[0]) for part in recipe.ingredients)
         contents.append(content_likeness(result, content))
         styles.append(style_likeness(result, style))
-        print(f"{contents[-1]:.2f} {styles[-1]:.2f}  {recipe.caption}")
+        print(f"{contents[-1]:.2f} {styles[-1]:.2f}  {wording.caption(recipe)}")
     print(f"Content: mean {np.mean(contents):.3f}, lowest {min(contents):.2f}. Style: mean {np.mean(styles):.3f}")
 
 

@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import flop_registry, sdpa_backward_flop_count, sdpa_flop_count
 
+from blora_core.engine.autoencoder import Posterior
 from blora_core.engine.devices import MemoryPlan
 from blora_core.engine.model import Encoded, Model
 from blora_core.engine.random_sdxl import random_sdxl
@@ -64,7 +65,7 @@ class Count(TorchDispatchMode):
 @contextmanager
 def counting() -> Iterator[Count]:
     def attention(*tensors: torch.Tensor, **_: object) -> Any:  # Left to itself, `meta` keeps the whole matrix.
-        return aten._scaled_dot_product_flash_attention_for_cpu(*tensors)[0]
+        return aten._scaled_dot_product_flash_attention_for_cpu(*tensors[:3])[0]
 
     with Count() as count, patch("torch.nn.functional.scaled_dot_product_attention", attention):
         yield count
@@ -75,6 +76,10 @@ def meta_model(plan: MemoryPlan) -> Model:
         model = Model(random_sdxl("meta", torch.float16), torch.device("meta"), plan)
     text = Encoded(*(torch.empty(shape, dtype=model.dtype, device="meta") for shape in ((1, 77, 2048), (1, 1280))))
     vars(model)["encode_text"] = lambda _: text
+    if plan.tight:  # The host encodes, which would take its real time.
+        vars(model.vae)["encode"] = lambda picture: Posterior(
+            *torch.empty(2, 1, 4, picture.height // 8, picture.width // 8, device="meta")
+        )
     return model
 
 

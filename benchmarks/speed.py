@@ -112,6 +112,7 @@ class Bench:
             self.watch.note("first_result_s", f"{training.steps} steps each", round(self.watch.seconds(work), 1))
 
     def others(self) -> None:
+        self.pipe.to(self.device)
         options, stock = self.options, "stock_compiled" if self.options.compiled else "stock"
         if options.compiled:
             baselines.compile_blocks(self.pipe.unet)

@@ -20,6 +20,7 @@ _under_way: list[str] = []  # The repositories that this process is downloading 
 
 def cache_first(repository: str, fetch: Callable[..., _Found]) -> _Found:
     """`fetch` takes `local_files_only`, and raises if that leaves it without a file."""
+    _remove_leftovers(_folder(repository))
     with suppress(OSError):
         return fetch(local_files_only=True)
     with _downloading(repository):
@@ -97,7 +98,6 @@ def activity() -> str:
 
 @contextmanager
 def _downloading(repository: str) -> Iterator[None]:
-    _remove_leftovers(_folder(repository))
     _under_way.append(repository)
     try:
         yield

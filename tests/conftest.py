@@ -87,7 +87,7 @@ def browser():
     with sync_playwright() as playwright:
         if not (chromium or Path(playwright.chromium.executable_path).exists() or os.getenv("CI")):
             pytest.skip("Chromium is not installed")
-        expect.set_options(timeout=int(os.getenv("T", 60_000)))
+        expect.set_options(timeout=60_000)
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
 
 

@@ -77,7 +77,7 @@ def test_new_tokens_do_not_get_around_the_limit_on_queued_work(studio):
     crowd = [replace(studio, owner=f"visitor-{number}", limits=Limits(server_jobs=2)) for number in range(3)]
     first, _ = learn(crowd[0], CAT), learn(crowd[1], CAT)
 
-    with pytest.raises(InputError, match="BLORA_MAX_SERVER_JOBS"):
+    with pytest.raises(InputError, match="jobs for everyone together"):
         learn(crowd[2], CAT)
 
     crowd[0].withdraw(first.key)
@@ -87,7 +87,7 @@ def test_new_tokens_do_not_get_around_the_limit_on_queued_work(studio):
 def test_new_tokens_do_not_get_around_the_limits_on_disk(studio, monkeypatch):
     studio.library.write("results/1.png", bytes(2**21))
 
-    with pytest.raises(InputError, match="BLORA_MAX_SERVER_DISK_MB"):
+    with pytest.raises(InputError, match="disk for everyone together"):
         learn(replace(studio, owner="visitor-new", limits=Limits(server_disk_mb=1)), CAT)
     monkeypatch.setattr(sharing, "SPARE_BYTES", 2**60)
     with pytest.raises(InputError, match="nearly full"):

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from blora_core.cli import main
+from blora_core.engine.methods.b_lora import BLora
 from blora_core.engine.train import Trainer
 from blora_core.store.study import recent_studies
 from blora_core.values.adapter import read_adapter
@@ -216,7 +217,7 @@ def test_a_commands_grid_is_a_study_whose_deletion_frees_its_cells_and_scores(bl
 
 
 def test_a_diverging_training_fails_and_caches_nothing(blora, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(Trainer, "_initial_weights", lambda self, start=Trainer._initial_weights: start(self) + 1e30)
+    monkeypatch.setattr(BLora, "initial_weights", lambda self, start=BLora.initial_weights: start(self) + 1e30)
 
     with pytest.raises(SystemExit, match="2"):
         blora("train", CAT, "--out", "a.safetensors")

@@ -12,6 +12,7 @@ from blora_core import InputError, read_picture
 from blora_core.cli import main
 from blora_core.engine.train import Trainer
 from blora_core.store.study import recent_studies
+from blora_core.values import wording
 from blora_core.values.recipe import Recipe
 
 from .commissions import (
@@ -121,7 +122,7 @@ def test_six_icons_come_from_words_in_a_moodboards_style(blora, studio, tmp_path
         blora("stylize", "--style", board, "--words", word, "--size", "256x256", "--out", f"{word}.png")
 
     recipes = [Recipe.from_png(tmp_path / f"{word}.png") for word in ICONS]
-    assert [recipe.file_stem.split("_")[:2] for recipe in recipes] == [[word, "board"] for word in ICONS]
+    assert [wording.file_stem(recipe).split("_")[:2] for recipe in recipes] == [[word, "board"] for word in ICONS]
     assert [len(card.uploads) for card in studio.library.cards()] == [5]
     assert pixel_gap("ring.png", "star.png") > 50
 
@@ -180,3 +181,14 @@ def test_an_svg_is_drawn_with_what_it_embeds_and_nothing_that_it_links(tmp_path)
 
     colours = [picture.getpixel((picture.width * n // 10, picture.height // 2)) for n in (1, 3, 5, 7, 9)]
     assert colours == [(255, 255, 255)] * 3 + [(255, 0, 0), (0, 0, 255)]
+
+
+def test_a_cutout_and_its_copy_on_white_each_come_back_as_they_are(blora, tmp_path):
+    cutout = Image.open(logo(tmp_path / "logo.png"))
+    cutout.paste("navy", mask=cutout.getchannel("A").point(lambda level: 255 * (level > 0)))
+    cutout.save("cutout.png")
+    read_picture("cutout.png").save("on-white.png")
+
+    results = [blora_core.stylize(source=name, style=NIGHT, width=90) for name in ("on-white.png", "cutout.png") * 2]
+
+    assert [result.mode for result in results] == ["RGB", "RGBA"] * 2

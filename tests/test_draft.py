@@ -8,6 +8,7 @@ from PIL import Image
 from blora_core.cli import main
 from blora_core.engine.load import load_model
 from blora_core.engine.train import Trainer
+from blora_core.values import wording
 from blora_core.values.model_spec import SDXL, find_model
 from blora_core.values.recipe import Recipe
 from blora_core.values.settings import Training
@@ -46,7 +47,7 @@ def test_a_draft_replays_and_is_drawn_in_full_with_the_settings_that_it_kept(equ
     usual = ["--prompt", "a fox", "--steps", 3]
     draft = stylize("draft.png", *usual, "--draft")
 
-    assert Recipe.from_png(draft).caption.endswith("draft")
+    assert wording.caption(Recipe.from_png(draft)).endswith("draft")
     assert pixel_gap(stylize("again.png", "--recipe", draft), draft) == 0
     assert pixel_gap(stylize("full.png", "--recipe", draft, "--no-draft"), stylize("plain.png", *usual)) == 0
     assert pixel_gap(Image.open(draft), tmp_path / "full.png") > 20

@@ -60,7 +60,7 @@ def test_every_kind_of_install_serves_and_draws_from_any_folder(installed, tmp_p
         (folder / name).write_text("raise SystemExit('not ours')")
 
     with Server(tmp_path / "home", "mini", installed, cwd=folder) as server:
-        assert "blora.relay" in httpx.get(server.url).text
+        assert "window.bloraTools" in httpx.get(server.url).text
         assert httpx.get(server.url, headers={"Host": "rebound.example"}).status_code == 400
         server.wait_for_workers()
 

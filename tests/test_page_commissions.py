@@ -32,11 +32,11 @@ def test_a_folder_is_delivered_in_two_shapes_in_one_download(page, server, tmp_p
     add(page, style=STARRY)
     page.locator("#content-slot [webkitdirectory]").set_input_files(shoot(tmp_path / "shoot"))
     expect(page.locator("#content-slot .name")).to_have_text("12 photos")
-    page.get_by_label("Width").fill("3000")
+    page.get_by_label("Width").fill("400")
     for ratio in ("16:9", "4:5"):
         page.get_by_label(ratio).check()
         press_create(page)
-        expect(page.locator("#create-board .count")).to_have_text("12 of 12 drawn", timeout=240_000)
+        expect(page.locator("#create-board .count")).to_have_text("12 of 12 drawn")
 
     open_tab(page, "Gallery")
     for button in ("Batches", "Select all"):
@@ -44,7 +44,7 @@ def test_a_folder_is_delivered_in_two_shapes_in_one_download(page, server, tmp_p
     archive = zipfile.ZipFile(download(page, "JPEG"))
 
     names = archive.namelist()[:-1]
-    assert sorted(Image.open(archive.open(name)).size for name in names) == [(3000, 1688)] * 12 + [(3000, 3750)] * 12
+    assert sorted(Image.open(archive.open(name)).size for name in names) == [(400, 225)] * 12 + [(400, 500)] * 12
     assert (len(set(names)), {name[:4] for name in names}) == (24, {"IMG-"})
     assert len(server.studio().library.keys("adapters")) == 1
 

@@ -7,6 +7,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from benchmarks.processes import wait_for
+from blora_core.values import wording
 from blora_core.values.recipe import Recipe
 
 from .browsing import (
@@ -43,7 +44,7 @@ def test_create_waits_for_a_picture_that_is_still_uploading(page):
     wait_for(lambda: page.wait_for_timeout(300) or uploads)
     uploads[0].continue_()
 
-    assert Recipe.from_png(result_of(page)).title == "cat + ember-mosaic"
+    assert wording.heading(Recipe.from_png(result_of(page))) == "cat + ember-mosaic"
 
 
 def test_restored_settings_show_as_chips_and_new_words_keep_both_pictures(page):
@@ -120,7 +121,7 @@ def test_the_second_style_moves_up_when_the_first_is_removed(page):
     click(page.locator("#style-slot"), "Remove")
 
     expect(page.locator("#style-slot .name")).to_have_text("ember-mosaic")
-    assert drawn(page).caption.startswith("cat + ember-mosaic · strength 0.5")
+    assert wording.caption(drawn(page)).startswith("cat + ember-mosaic · strength 0.5")
     assert [style.weight for style in slide(page, "alpha", 0.9, "strength 0.9").styles] == [0.9]
 
 
@@ -134,7 +135,7 @@ def test_a_second_window_shows_and_sends_its_own_words_and_pictures(page):
 
     settle(page)
     expect(page.locator("#prompt")).to_contain_text("A [cat] in [night-swirls] style")
-    assert (drawn(page).plain_prompt, theirs.plain_prompt) == (
+    assert (wording.plain_prompt(drawn(page)), wording.plain_prompt(theirs)) == (
         "A [cat] in [night-swirls] style",
         "A [cat] made of wood in [ember-mosaic] style",
     )
@@ -168,7 +169,7 @@ def test_a_crop_is_dragged_learned_only_on_apply_and_kept_as_a_version_of_its_ca
         io.BytesIO(page.request.get(f"{server.url}/{slot.locator('.shown img').get_attribute('src')}").body())
     )
     assert learned.size == pytest.approx((300, 100), abs=2)
-    assert drawn(page).title == label
+    assert wording.heading(drawn(page)) == label
     click(slot, "Remove")
     add(page, style=photo)
     expect(slot.locator(".name")).to_have_text(label)

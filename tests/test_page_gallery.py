@@ -12,7 +12,7 @@ from blora_core.store.marks import marks
 from blora_core.store.output import Output
 from blora_core.studies.grid import Grid
 
-from .browsing import answer, click, download, open_tab, second_window
+from .browsing import answer, click, download, open_tab, second_window, settle
 from .support import CAT, NIGHT
 
 
@@ -126,7 +126,7 @@ def test_the_keyboard_alone_reaches_every_tab_and_a_picture(studio, page):
     def reach(name):
         for _ in range(120):
             page.keyboard.press("Tab")
-            if name in page.evaluate("(e => e.ariaLabel || e.innerText || '')(document.activeElement)")[:60]:
+            if page.evaluate("(e => e.ariaLabel || e.innerText || '')(document.activeElement)").startswith(name):
                 return page.keyboard.press("Enter")
         raise AssertionError(f"{name} cannot be reached")
 
@@ -136,8 +136,9 @@ def test_the_keyboard_alone_reaches_every_tab_and_a_picture(studio, page):
         ("Compare", "Start the grid", "#compare-board .study"),
         ("Library", "Import an adapter", "#import"),
         ("Lab", "Which block reads what?", "#probe-start"),
-        ("Gallery", "strength 0.8", "dialog"),
+        ("Gallery", "tabby + starry-night · strength", "dialog"),
     ]:
         reach(tab)
+        settle(page)
         reach(name)
         expect(page.locator(shown)).to_be_visible()

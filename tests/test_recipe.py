@@ -1,6 +1,7 @@
 import pytest
 
 from blora_core.cli.arguments import build_parser
+from blora_core.values import wording
 from blora_core.values.blocks import Block
 from blora_core.values.prompts import compose
 from blora_core.values.recipe import SETTINGS
@@ -58,7 +59,7 @@ def test_words_go_into_the_prompt_that_the_slots_call_for(words, content, style,
 
 @pytest.mark.parametrize("words", ["<lora:ink:1>", "(gold:1.3)", "((gold))", "BREAK", "[dog:cat:0.5]"])
 def test_another_tools_syntax_is_said_to_be_plain_words(words):
-    (advice,) = tiny_recipe(prompt=f"A [c] {words} in [s] style").advice
+    (advice,) = wording.advice(tiny_recipe(prompt=f"A [c] {words} in [s] style"))
 
     assert advice.startswith(f"{words} is read as plain words")
 
@@ -66,5 +67,5 @@ def test_another_tools_syntax_is_said_to_be_plain_words(words):
 def test_capital_placeholders_work_and_a_prompt_that_names_neither_picture_says_so():
     recipe = tiny_recipe().with_choices({"prompt": "A [C] (at dusk)", "block_prompts": {"W5": "[S]"}})
 
-    assert (recipe.main_text, recipe.block_texts["W5"], recipe.advice) == ("A [v1] (at dusk)", "[v2]", [])
-    assert "names neither picture" in tiny_recipe(prompt="a dog").advice[0]
+    assert (recipe.main_text, recipe.block_texts["W5"], wording.advice(recipe)) == ("A [v1] (at dusk)", "[v2]", [])
+    assert "names neither picture" in wording.advice(tiny_recipe(prompt="a dog"))[0]

@@ -18,6 +18,7 @@ from benchmarks.processes import Server, wait_for
 from benchmarks.visitor import Visitor, links_in
 from blora_core.store.sharing import Sharing
 from blora_core.store.study import recent_studies
+from blora_core.values import wording
 from blora_core.values.recipe import Recipe
 from ui.api import KEYWORDS
 
@@ -107,7 +108,7 @@ def test_the_api_takes_all_of_the_commands_options(server):
     png = predict(**files, alpha=[0.5, 0.2], words="gold", size="4:5", width=80, block_prompt={"W5": "red"}, seed=2**40)
 
     recipe = Recipe.from_png(Path(png))
-    assert (recipe.result_size, recipe.words, recipe.seed, recipe.block_prompts) == (
+    assert (recipe.result_size, wording.typed_words(recipe), recipe.seed, recipe.block_prompts) == (
         (80, 100),
         "gold",
         2**40,
@@ -204,12 +205,14 @@ def test_two_people_uploading_one_file_at_once_each_get_their_own(server):
 
 def test_a_browser_keeps_its_library_and_is_told_the_limits(server, visit):
     page = visit(server, server.logins.get("bob"))
+    open_tab(page, "Create")
     add(page, content=NIGHT)
     create(page)
     page.reload()
     expect(page.locator("#result")).to_have_js_property("naturalWidth", 1024)
     assert ("deleted 48 hours after" in page.locator("#header").inner_text()) == (not server.logins)
-    expect(visit(server, server.logins.get("ann")).locator("#content-slot")).not_to_contain_text("night-swirls")
+    open_tab(other := visit(server, server.logins.get("ann")), "Create")
+    expect(other.locator("#content-slot")).not_to_contain_text("night-swirls")
 
     page.locator("#style-slot .frame input").set_input_files(
         {"name": "big.jpg", "mimeType": "image/jpeg", "buffer": bytes(3 * 10**6)}

@@ -36,13 +36,14 @@ def imported_by(*modules):
 
 
 def imports_in(folder):
-    """Every import statement's module, also those inside functions. A relative one keeps its dots."""
+    """Every import statement's module, also those inside functions. A relative one is resolved."""
     for path in (ROOT / folder).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
-                yield "." * node.level + (node.module or "")
+                package = ".".join(path.relative_to(ROOT).parent.parts)
+                yield resolve_name("." * node.level + (node.module or ""), package)
 
 
 def modules_in(folder):
@@ -52,7 +53,7 @@ def modules_in(folder):
 @pytest.mark.parametrize("folder", MAY_USE)
 def test_each_folder_imports_only_the_layers_below_it(folder):
     package = folder.replace("/", ".")
-    used = {".".join(resolve_name(name, package).split(".")[:2]) for name in imports_in(folder)}
+    used = {".".join(name.split(".")[:2]) for name in imports_in(folder)}
 
     assert {name for name in used if name.startswith(("blora_", "ui."))} <= MAY_USE[folder] | {package}
 
@@ -83,4 +84,6 @@ def test_the_core_never_imports_gradio_or_the_page():
 
 
 def test_the_page_imports_itself_relatively():
-    assert not [name for name in imports_in("ui") if name.startswith("ui")]
+    sources = (path.read_text(encoding="utf-8") for path in (ROOT / "ui").rglob("*.py"))
+
+    assert not [source for source in sources if re.search(r"(?m)^\s*(from|import) ui\b", source)]

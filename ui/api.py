@@ -39,6 +39,8 @@ def build_api(site: Site) -> None:
         with _explained(), ExitStack() as uploads:
             for name in filter(given.get, _FILES):
                 paths = uploads.enter_context(site.taken(_uploaded(given[name])))
+                if paths[1:] and name != "style":
+                    raise InputError(f"Give one file as the {name}.")
                 given[name] = paths if name == "style" else paths[0]
             if suffix not in list(FORMATS):
                 raise InputError(f"The format must be one of {', '.join(FORMATS)}.")

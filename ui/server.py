@@ -55,6 +55,8 @@ def running(
     """Serve the page for the length of the block. Yields the tidying to do now and then."""
     if sharing.limits:
         spec = spec.but(profile=sharing.limits.fitted(spec.profile))
+    for unfinished in config.uploads.glob("downloads-*"):  # A page would show them as still under way.
+        shutil.rmtree(unfinished, ignore_errors=True)
     site = Site(config, spec, sharing, Jobs(config, spec), Links(config, sharing))
     setattr(route_utils, "GradioUploadFile", PrivateUpload)  # noqa: B010
     # Without a login, only the host's name tells this page from a site that has pointed its own at 127.0.0.1.

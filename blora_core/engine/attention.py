@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from ..values.blocks import Block, block_of
@@ -16,12 +16,12 @@ _QKV = ("to_q", "to_k", "to_v")
 class Processor:
     """Made once for a transformer layer. What differs from pass to pass comes in with the conditioning."""
 
-    def __init__(self, name: str, layer: Any, offset: int) -> None:
+    def __init__(self, name: str, layer: Any, offset: int, *, fuse: bool) -> None:
         """`offset` is the summed width of the keys and values of the layers before it."""
         self.name, self.layer, self.offset = name, layer, offset
         self.width: int = layer.attn2.to_k.out_features
         self.block = list(Block).index(block_of(f"{name}.attn2.to_k") or Block.W0)
-        self.qkv = _fuse([getattr(layer.attn1, name) for name in _QKV])
+        self.qkv = _fuse([getattr(layer.attn1, name) for name in _QKV]) if fuse else None
 
     def keys_values(self, states: Tensor) -> list[Tensor]:
         return [self.layer.attn2.to_k(states[self.block]), self.layer.attn2.to_v(states[self.block])]
@@ -88,10 +88,8 @@ def project(name: str, linear: Any, hidden: Tensor, conditioning: Conditioning) 
     return _adapted(linear(hidden), hidden, pair, conditioning.adapted_rows)
 
 
-def _fuse(layers: list[Any]) -> Tensor | None:
-    """One matrix of which the layers' weights become views, so that a mix reaches it. None for PEFT's layers."""
-    if not all(isinstance(layer, nn.Linear) for layer in layers):
-        return None
+def _fuse(layers: list[Any]) -> Tensor:
+    """One matrix of which the layers' weights become views, so that a mix reaches it."""
     fused = torch.cat([layer.weight for layer in layers])
     for layer, part in zip(layers, fused.chunk(3), strict=True):
         layer.weight.data = part

@@ -16,14 +16,15 @@ from .conditioning import Conditioning
 class Denoiser:
     """It is cut at the bottom of its U, and what is the same at every step is worked out once."""
 
-    def __init__(self, unet: Any) -> None:
+    def __init__(self, unet: Any, *, fuse: bool = True) -> None:
+        """Fusing moves weights into new tensors, so it is not for a UNet that shares another's."""
         self.unet, self.checkpointing = unet, False
         self.processors: dict[nn.Module, Processor] = {}
         self._names = {module: name for name, module in unet.named_modules()}
         offset = 0
         for name, layer in unet.named_modules():
             if isinstance(layer, BasicTransformerBlock):
-                self.processors[layer] = Processor(name, layer, offset)
+                self.processors[layer] = Processor(name, layer, offset, fuse=fuse)
                 offset += 2 * self.processors[layer].width
 
     def condition(self, states: Tensor, pooled: Tensor, size: Tensor, blank_rows: int = 0) -> Conditioning:

@@ -92,7 +92,7 @@ class Model:
     def draft(self) -> Denoiser:
         lora = self.profile.draft
         assert lora
-        return self.companion("draft", lora, lambda: Denoiser(with_lora(self.pipe, lora)))
+        return self.companion("draft", lora, lambda: Denoiser(with_lora(self.pipe, lora), fuse=False))
 
     def check_room(self, method: str) -> None:
         if self.dtype != torch.float32 and self.plan.free_gib < (least := LEAST_GIB.get(method, 0)):

@@ -1,5 +1,7 @@
 """SDXL base 1.0's architecture with random weights. Time does not depend on their values."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import diffusers
@@ -12,7 +14,7 @@ from .load import quieten
 
 
 def random_sdxl(device: str, dtype: torch.dtype, shrink: int = 1) -> Any:
-    """A pipeline built on the device, its VAE in float32. `shrink` divides depths and widths, for rehearsals."""
+    """Built on the device, but for the text encoders. Its VAE is in float32. `shrink` divides its sizes."""
     quieten()
     tokenizer = CLIPTokenizer.from_pretrained(bundled("assets") / "mini" / "tokenizer")
     text = {"vocab_size": 49408, "eos_token_id": tokenizer.eos_token_id, "bos_token_id": tokenizer.bos_token_id}
@@ -38,6 +40,7 @@ def random_sdxl(device: str, dtype: torch.dtype, shrink: int = 1) -> Any:
             scaling_factor=0.13025,
             force_upcast=False,  # As in the fixed VAE that decodes in float16.
         )
+    with torch.device(device), _default_dtype(dtype):  # In float32 first, it would not fit a small card.
         unet = UNet2DConditionModel(
             sample_size=128,
             down_block_types=("DownBlock2D", "CrossAttnDownBlock2D", "CrossAttnDownBlock2D"),
@@ -51,11 +54,21 @@ def random_sdxl(device: str, dtype: torch.dtype, shrink: int = 1) -> Any:
             addition_time_embed_dim=256,
             projection_class_embeddings_input_dim=2816,
         )
-        torch.nn.Module.to(unet, dtype)
-        encoders = CLIPTextModel(first).to(dtype), CLIPTextModelWithProjection(second).to(dtype)
+    with torch.device("meta" if device == "meta" else "cpu"), _default_dtype(dtype):
+        encoders = CLIPTextModel(first), CLIPTextModelWithProjection(second)
     scheduler = EulerDiscreteScheduler(
         beta_start=0.00085, beta_end=0.012, beta_schedule="scaled_linear", timestep_spacing="leading", steps_offset=1
     )
     return diffusers.StableDiffusionXLPipeline(
         vae, *encoders, tokenizer, tokenizer, unet, scheduler, add_watermarker=False
     )
+
+
+@contextmanager
+def _default_dtype(dtype: torch.dtype) -> Iterator[None]:
+    usual = torch.get_default_dtype()
+    torch.set_default_dtype(dtype)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(usual)

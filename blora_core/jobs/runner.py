@@ -119,8 +119,9 @@ class Runner:
 
         yield Progress(done=0, total=1)
         recipe = output.recipe
-        subject = recipe.source.card if recipe.source else recipe.content.adapter if recipe.content else ""
-        scores = Scores(content=likeness(subject), style=likeness(recipe.styles[0].adapter if recipe.styles else ""))
+        scores = Scores(
+            content=likeness(recipe.subject_id), style=likeness(recipe.styles[0].adapter if recipe.styles else "")
+        )
         library.save(output.score_key(scorer), scores)
         return None
 

@@ -1,5 +1,6 @@
 """The options of `blora stylize`, and the recipe that they come to."""
 
+from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -8,7 +9,7 @@ from pydantic import field_validator
 
 from ..errors import InputError
 from ..store.card import Card
-from ..store.intake import without_system_files
+from ..store.files import without_system_files
 from ..studio import Studio
 from ..values.blocks import Block
 from ..values.framing import Shape
@@ -56,9 +57,14 @@ class Options(Value):
         }
         return cls.model_validate({name: made[name] for name in made.keys() - SETTINGS} | {"settings": settings})
 
+    @classmethod
+    def among(cls, arguments: Namespace) -> Self:
+        return cls.of({name: getattr(arguments, name, None) for name in NAMES})
+
     @property
     def inputs(self) -> list[Path]:
-        return without_system_files(filter(None, [self.content, *self.style, self.source, self.mask, self.recipe]))
+        named = list(filter(None, [self.content, *self.style, self.source, self.mask, self.recipe]))
+        return [*named, *without_system_files(filter(Path.is_dir, named))]
 
     @field_validator("style", "alpha", "variation", mode="before")
     @classmethod

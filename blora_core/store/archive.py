@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from ..errors import InputError
+from ..values import wording
 from ..values.picture import delivered
 from ..values.recipe import SETTINGS, Recipe
 from .library import Library
@@ -49,7 +50,7 @@ def _named_files(library: Library, keys: Iterable[str], suffix: str) -> Iterator
     for key in keys:
         with suppress(InputError, FileNotFoundError):  # It was deleted meanwhile.
             recipe = library.recipe(key)
-            name = names.new(recipe.file_stem, suffix)
+            name = names.new(wording.file_stem(recipe), suffix)
             yield name, delivered(library.path(key).read_bytes(), suffix)
             rows.append([name, *_settings(recipe)])
     yield "settings.csv", codecs.BOM_UTF8 + table(rows)  # Excel needs the mark for names with accents.
@@ -57,7 +58,7 @@ def _named_files(library: Library, keys: Iterable[str], suffix: str) -> Iterator
 
 def _settings(recipe: Recipe) -> list[object]:
     return [
-        recipe.subject,
+        wording.subject(recipe),
         " + ".join(style.name for style in recipe.styles),
         " + ".join(f"{style.weight:g}" for style in recipe.styles),
         recipe.main_prompt,

@@ -1,10 +1,15 @@
 """How any file is written."""
 
 import os
+import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_SYSTEM_FILE = re.compile(
+    r"(?i)(^|/)(\.[^/]*|thumbs\.db|desktop\.ini|icon\r|[^/]*\.(xmp|aae))$|(^|/)(__macosx|@eadir)/"
+)
 
 
 @contextmanager
@@ -35,3 +40,11 @@ def folder_size(root: Path) -> int:
             with suppress(FileNotFoundError):
                 total += os.stat(f"{folder}/{name}").st_size
     return total
+
+
+def without_system_files(paths: Iterable[Path]) -> list[Path]:
+    """With each folder's files in its place, in order of name."""
+    files = (
+        file for path in paths for file in (sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path])
+    )
+    return [file for file in files if not _SYSTEM_FILE.search(file.as_posix())]

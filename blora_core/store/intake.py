@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,21 +16,19 @@ from ..values.adapter import TRIGGER_PLACE, Adapter, Origin, imported_id, read_a
 from ..values.framing import Crop, framed, training_size
 from ..values.methods import training_by
 from ..values.model_spec import ModelSpec
-from ..values.picture import noted_png, picture_size, pixel_count, read_picture
+from ..values.picture import noted_png, picture_size, pixel_count, read_cutout, read_picture
 from ..values.recipe import Recipe
 from ..values.settings import MAX_PICTURES, Training
 from ..values.source import Mask, mask_key
+from ..values.text import clean_name, group_name
 from ..values.value import Stored, digest
 from .card import Card, Family
 from .hub import HubAdapter
 from .library import Library
 from .sharing import MB, Limits
 
-NAME_LENGTH, MAX_BATCH = 80, 200
+MAX_BATCH = 200
 HUGE_PIXELS = 52_000_000
-_SYSTEM_FILE = re.compile(
-    r"(?i)(^|/)(\.[^/]*|thumbs\.db|desktop\.ini|icon\r|[^/]*\.(xmp|aae))$|(^|/)(__macosx|@eadir)/"
-)
 
 
 class MaskError(InputError):
@@ -105,23 +103,21 @@ class Intake:
         self.check_room(*(path.stat().st_size for path in new_files))
         with ThreadPoolExecutor(2) as threads:  # Pillow decodes without the GIL.
             frames = list(threads.map(lambda path: self._frame(path, crop), paths))
-        by_id = dict(frames)
-        ids = tuple(sorted(by_id))  # The order of the files must not make a new adapter.
-        trigger = _trigger(training.prompt, ids)
-        if training.method == "styledrop":
-            captions = {picture: _caption(path) for (picture, _), path in zip(frames, paths, strict=True)}
-            training = training.but(captions=[captions[picture] for picture in ids] if all(captions.values()) else ())
-        origin = Origin(
-            trigger=trigger, model=self.spec.model, training=training, pictures=ids, size=by_id[ids[0]].size
-        )
-        origin = origin.learned_with(training)
+        uploads = tuple(digest(path.read_bytes()) for path in paths)
+        origin = self._origin(paths, frames, training)
         known = self.library.find_card(origin.id)
-        if known and not listed and known.uploads and all(map(self.library.has, known.upload_keys)):
+        if known and known.uploads != uploads and self._has_originals(known):
+            # Files can differ in what is not learned: fine detail, or transparency. Results show both.
+            own = [_all_pixels(path) for path in paths]
+            if set(own) != {_all_pixels(self.library.path(key)) for key in known.upload_keys}:
+                frames = [
+                    (digest(picture, pixels), frame) for (picture, frame), pixels in zip(frames, own, strict=True)
+                ]
+                origin = self._origin(paths, frames, training)
+                known = self.library.find_card(origin.id)
+        if known and not listed and self._has_originals(known):
             return known
-        uploads, name = (
-            tuple(digest(path.read_bytes()) for path in paths),
-            clean_name(name or group_name(paths[0].stem, len(paths))),
-        )
+        name = clean_name(name or group_name(paths[0].stem, len(paths)))
         card = Card(
             id=origin.id,
             name=known.name if known and not known.lab else self._name(name, frozenset(uploads), listed),
@@ -134,20 +130,7 @@ class Intake:
             crop=crop,
             squeezed=self.spec.profile.finish,
         )
-        if known and known.uploads and all(map(self.library.has, known.upload_keys)):
-            # The same pixels from another file: results refer to the first one, which stays the original.
-            kept_crop = crop if card.uploads == known.uploads else known.crop
-            card = card.but(uploads=known.uploads, crop=kept_crop, squeezed=known.squeezed)
-        else:
-            for key, path in zip(card.upload_keys, paths, strict=True):
-                if not self.library.has(key):
-                    self.library.write(key, path.read_bytes())
-        for key, picture in zip(card.picture_keys, ids, strict=True):
-            if not self.library.has(key):
-                self.library.write(key, noted_png(by_id[picture], {"blora-picture": Stored().model_dump_json()}))
-        if not known:
-            self.added.append(card)
-        return self.library.save_card(card)
+        return self._keep(card, known, paths, dict(frames))
 
     def dropped(self, paths: Sequence[Path], training: Training) -> Card:
         """As `files`, but pictures that the library knows give their chosen version, or its crop with new settings."""
@@ -193,6 +176,36 @@ class Intake:
         if self.limits:
             self.limits.check_room(self.library, size)
 
+    def _origin(self, paths: Sequence[Path], frames: Sequence[tuple[str, Image.Image]], training: Training) -> Origin:
+        by_id = dict(frames)
+        ids = tuple(sorted(by_id))  # The order of the files must not make a new adapter.
+        if training.method == "styledrop":
+            captions = {picture: _caption(path) for (picture, _), path in zip(frames, paths, strict=True)}
+            training = training.but(captions=[captions[picture] for picture in ids] if all(captions.values()) else ())
+        origin = Origin(
+            trigger=_trigger(training.prompt, ids), model=self.spec.model, pictures=ids, size=by_id[ids[0]].size
+        )
+        return origin.learned_with(training)
+
+    def _keep(self, card: Card, known: Card | None, paths: Sequence[Path], frames: Mapping[str, Image.Image]) -> Card:
+        if known and self._has_originals(known):
+            # The same pixels from another file: results refer to the first one, which stays the original.
+            kept_crop = card.crop if card.uploads == known.uploads else known.crop
+            card = card.but(uploads=known.uploads, crop=kept_crop, squeezed=known.squeezed)
+        else:
+            for key, path in zip(card.upload_keys, paths, strict=True):
+                if not self.library.has(key):
+                    self.library.write(key, path.read_bytes())
+        for key, picture in zip(card.picture_keys, card.origin.pictures, strict=True):
+            if not self.library.has(key):
+                self.library.write(key, noted_png(frames[picture], {"blora-picture": Stored().model_dump_json()}))
+        if not known:
+            self.added.append(card)
+        return self.library.save_card(card)
+
+    def _has_originals(self, card: Card) -> bool:
+        return bool(card.uploads) and all(map(self.library.has, card.upload_keys))
+
     def _name(self, wanted: str, family: Family, listed: bool) -> str:
         """Another picture's name gets a number."""
         taken = {card.name for card in self.library.listed_cards() if card.family != family} if listed else ()
@@ -221,6 +234,10 @@ class Intake:
         return None
 
 
+def _all_pixels(path: Path) -> str:
+    return digest(read_cutout(path).tobytes())
+
+
 def _trigger(prompt: str, pictures: Sequence[str]) -> str:
     """From the pixels, unless the training prompt has no place for one and so names the subject itself."""
     if TRIGGER_PLACE.search(prompt):
@@ -235,21 +252,3 @@ def _caption(path: Path) -> str:
         prompt = Recipe.from_png(path).main_prompt.replace("[c]", "picture")
         return prompt.replace("[s]", "[v]") if "[s]" in prompt else f"{prompt} in [v] style"
     return ""
-
-
-def group_name(name: str, count: int) -> str:
-    """That of the first picture, and how many more there are."""
-    return re.sub(r" \+ \d+( \d+)?$", "", name) + (f" + {count - 1}" if count > 1 else "")
-
-
-def clean_name(name: str) -> str:
-    """One line of valid Unicode: a file's name may hold neither."""
-    return " ".join(name.encode(errors="replace").decode().split())[:NAME_LENGTH] or "Untitled"
-
-
-def without_system_files(paths: Iterable[Path]) -> list[Path]:
-    """With each folder's files in its place, in order of name."""
-    files = (
-        file for path in paths for file in (sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path])
-    )
-    return [file for file in files if not _SYSTEM_FILE.search(file.as_posix())]

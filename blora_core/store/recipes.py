@@ -158,6 +158,8 @@ class Recipes:
             raise InputError(f"By itself, the model {name} draws only at the size {profile.side}x{profile.side}.")
         if recipe.draft and not profile.draft:
             raise InputError(f"The model {name} has no few-step LoRA, so it cannot draw a draft.")
+        if recipe.draft and recipe.aligned_with:
+            raise InputError("A picture of a matching set cannot be drawn as a draft.")
         if problem := why_not(recipe.method, profile):
             raise InputError(problem)
         if not all(self.library.has(view.key) for view in recipe.references):

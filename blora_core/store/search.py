@@ -9,6 +9,7 @@ from functools import lru_cache
 from itertools import chain
 
 from ..errors import InputError
+from ..values import wording
 from ..values.recipe import Recipe
 from ..values.text import folded
 from .files import write_atomically
@@ -65,7 +66,7 @@ class Index:
 
 
 def _text(recipe: Recipe) -> str:
-    return " ".join([recipe.caption, recipe.words, *recipe.block_prompts.values()])
+    return " ".join([wording.caption(recipe), wording.typed_words(recipe), *recipe.block_prompts.values()])
 
 
 index_of = lru_cache(maxsize=16)(Index)

@@ -26,6 +26,7 @@ SPARE_BYTES = 500 * MB  # For the work that is queued already.
 RECOUNT_SECONDS = 5
 _SEEN = "desk/seen"
 _CURES = {
+    "server_disk_mb": "Delete what you no longer need, or try again later.",
     "jobs": "Wait until some work is done, or stop some.",
     "disk_mb": "Delete what you no longer need in the Gallery or the Library.",
     "upload_mb": "Save a smaller file.",

@@ -10,6 +10,7 @@ from ..store.library import Library
 from ..store.output import Output, Scores
 from ..store.study import Study
 from ..studio import Studio
+from ..values import wording
 from ..values.adapter import seconds_to_learn
 from ..values.methods import NAMES
 from ..values.recipe import seconds_to_draw
@@ -81,7 +82,7 @@ def scores_csv(studio: Studio, study: Study) -> bytes:
     rows: list[Sequence[object]] = [("content", "style", "alpha", "seed", "content_score", "style_score", "method")]
     for output in study.outputs:
         recipe, scores = output.recipe, studio.scores(output) or Scores(content=None, style=None)
-        names = recipe.subject, recipe.styles[0].name
+        names = wording.subject(recipe), recipe.styles[0].name
         rows.append((*names, recipe.styles[0].weight, recipe.seed, scores.content, scores.style, recipe.method))
     return table(rows)
 

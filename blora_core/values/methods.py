@@ -19,7 +19,7 @@ NAMES: dict[str, str] = {
 }
 STYLE_PROMPT = "A picture in [v] style"
 # A step's time against B-LoRA's, and the free GiB that SDXL needs for it. Both are from `benchmarks/methods.py`.
-STEP_COST: dict[str, float] = {"dreambooth": 1.4, "styledrop": 1.3, "ziplora": 4.1}
+STEP_COST: dict[str, float] = {"dreambooth": 1.3, "styledrop": 1.3, "ziplora": 4.1}
 LEAST_GIB: dict[str, float] = {"dreambooth": 8, "controlnet": 8, "styledrop": 8, "ziplora": 8, "style-aligned": 8}
 
 
@@ -48,7 +48,7 @@ def first_phase(style: Training) -> Training:
 def why_not(method: Method, profile: Profile) -> str:
     """Empty if the model has all that the method needs."""
     if method == "instant" and not (profile.ip_adapter and profile.image_encoder):
-        return "Instant is left out, since this model has no IP-Adapter."
+        return "Instant cannot be used: this model has no IP-Adapter."
     if method == "controlnet" and not profile.controlnet:
-        return f"{NAMES[method]} is left out, since this model has no ControlNet."
+        return f"{NAMES[method]} cannot be used: this model has no ControlNet."
     return ""

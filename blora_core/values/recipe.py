@@ -15,13 +15,12 @@ from .adapter import Trigger
 from .blocks import STYLE, Block
 from .declaration import Setting, settings_of
 from .framing import Crop, Size, View
-from .methods import NAMES, Method
+from .methods import Method
 from .model_spec import ModelName
 from .picture import noted_png
-from .prompts import OTHER_SYNTAX, PLACEHOLDER, PRESETS, compose, decompose, tidied
+from .prompts import PLACEHOLDER, PRESETS, compose, tidied
 from .settings import DRAFT_SAMPLING, Companion, Profile, Sampling
 from .source import Source
-from .text import file_name
 from .value import Digest, Seed, Stored, Text, Value, digest
 
 KEEP_COLOURS = 0.45  # The supplement advises 0.4 to 0.5.
@@ -113,11 +112,8 @@ class Recipe(Stored):
     @property
     def id(self) -> str:
         """Equal for recipes that draw the same picture, whatever their adapters are called."""
-        return digest(
-            self.identity(
-                exclude={"content": {"name"}, "source": {"name"}, "merged": {"name"}, "styles": {"__all__": {"name"}}}
-            )
-        )
+        names = {"content": {"name"}, "source": {"name"}, "merged": {"name"}, "styles": {"__all__": {"name"}}}
+        return digest(self.identity(exclude=names))
 
     @property
     def ingredients(self) -> tuple[Ingredient, ...]:
@@ -196,56 +192,9 @@ class Recipe(Stored):
         return {block: self.spelled(own[block]) if block in own else self.main_text for block in Block}
 
     @property
-    def title(self) -> str:
-        return " + ".join(filter(None, [self.subject, *(style.name for style in self.styles)])) or self.prompt
-
-    @property
-    def subject(self) -> str:
-        return next((part.name for part in (self.source, self.content) if part), "")
-
-    @property
-    def details(self) -> str:
-        strength = f"strength {self.styles[0].weight:g}" if self.styles else ""
-        brush = f"brush {self.finish.brush:g}" if self.finish and self.finish.brush != 1 else ""
-        method = NAMES[self.method] if self.method != "b-lora" else ""
-        kept = f"composition {self.source.keep_layout:g}" if self.source and self.source.keep_layout else ""
-        variation = f"variation {self.variations[-1]}" if self.variations else ""
-        return " · ".join(
-            filter(None, [method, strength, brush, kept, f"seed {self.seed}", variation, "draft" * self.draft])
-        )
-
-    @property
-    def caption(self) -> str:
-        return f"{self.title} · {self.details}"
-
-    @property
-    def words(self) -> str:
-        """What a designer would type for its prompt."""
-        return decompose(self.prompt, content=bool(self.content), style=bool(self.styles))
-
-    @property
-    def plain_prompt(self) -> str:
-        """With the pictures' names in place of their triggers."""
-        names = {"[c]": self.content.name if self.content else "", "[s]": " and ".join(s.name for s in self.styles)}
-        return PLACEHOLDER.sub(lambda found: f"[{names[found[0]]}]", self.main_prompt)
-
-    @property
-    def file_stem(self) -> str:
-        size = "{}x{}".format(*self.result_size) if self.source else ""
-        parts = [self.subject or self.words, *(style.name for style in self.styles[:2]), self.details, size]
-        return "_".join(filter(None, map(file_name, parts)))
-
-    @property
-    def advice(self) -> list[str]:
-        """On words that will not do what they may have been meant to."""
-        advice, texts = [], self.block_texts.values()
-        if found := OTHER_SYNTAX.search("\n".join([self.prompt, self.negative, *self.block_prompts.values()])):
-            advice.append(f"{found[0]} is read as plain words: weights, BREAK and <lora:…> belong to other tools.")
-        if self.adapters and not any(part.trigger in text for part in self.ingredients for text in texts):
-            advice.append("The prompt names neither picture. Put in [c] for the content, or [s] for the style.")
-        if self.negative and self.schedule.guidance <= 1:
-            advice.append("The negative prompt does nothing in a draft, or with guidance of 1 or less.")
-        return advice
+    def subject_id(self) -> str:
+        """The card of what it is a picture of, if any."""
+        return self.source.card if self.source else self.content.adapter if self.content else ""
 
     def companions(self, profile: Profile) -> list[Companion]:
         """Those of its model's that it is drawn with."""
@@ -290,10 +239,8 @@ class Recipe(Stored):
     def has_own_colours(self) -> bool:
         """Whether a finish needs it drawn `in_style_colours` as well."""
         plain = self.in_style_colours()
-        return bool(self.finish and self.styles) and (plain.block_texts, plain.halves) != (
-            self.block_texts,
-            self.halves,
-        )
+        differs = plain.block_texts != self.block_texts or plain.halves != self.halves
+        return bool(self.finish and self.styles and differs)
 
     def to_png(self, picture: Image.Image, seconds: float = 0) -> bytes:
         return noted_png(picture, {"blora": self.model_dump_json(), "blora-seconds": f"{seconds:.2f}"})

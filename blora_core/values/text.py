@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+NAME_LENGTH = 80
 FILE_NAME_BYTES = 50  # Of one part. A whole name may have 255.
 
 
@@ -25,3 +26,13 @@ def decimals(text: str) -> list[str]:
     pieces = (piece.strip(",") for piece in re.split(r"[\s;]+", text))
     pointed = (piece.replace(",", ".") if re.fullmatch(r"\d+,\d+", piece) else piece for piece in pieces)
     return [number for piece in pointed for number in piece.split(",") if number]
+
+
+def clean_name(name: str) -> str:
+    """One line of valid Unicode: a file's name may hold neither."""
+    return " ".join(name.encode(errors="replace").decode().split())[:NAME_LENGTH] or "Untitled"
+
+
+def group_name(name: str, count: int) -> str:
+    """That of the first picture, and how many more there are."""
+    return re.sub(r" \+ \d+( \d+)?$", "", name) + (f" + {count - 1}" if count > 1 else "")

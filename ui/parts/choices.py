@@ -9,6 +9,7 @@ from typing import Any
 from blora_core.errors import InputError
 from blora_core.store.card import Card
 from blora_core.studio import Studio
+from blora_core.values import wording
 from blora_core.values.blocks import Block
 from blora_core.values.framing import Shape
 from blora_core.values.methods import training_by
@@ -87,8 +88,8 @@ def values_of(recipe: Recipe, studio: Studio) -> Values:
     )
     values = {name: value for name, value in recipe.settings.items() if same_model or name not in DRAWING_SETTINGS}
     values |= {
-        "words": recipe.words,
-        "exact": bool(recipe.prompt) and compose(recipe.words, **roles) != recipe.prompt,
+        "words": wording.typed_words(recipe),
+        "exact": bool(recipe.prompt) and compose(wording.typed_words(recipe), **roles) != recipe.prompt,
         "keep": bool(recipe.keep_colours),
         "keep_colours": recipe.keep_colours or KEEP_COLOURS,
         "content_alpha": recipe.content.weight if recipe.content else 1,

@@ -1,5 +1,6 @@
 """What the page asks to have learned, and what it takes back."""
 
+import time
 from collections.abc import Mapping, Sequence
 
 from blora_core.store.card import Card
@@ -41,11 +42,13 @@ def fill_slots(event: PageEvent, cards: Mapping[Role, Card | None]) -> None:
 
 
 def clear_batch(event: PageEvent) -> None:
-    """Its photos go, unless a batch that was started has them."""
-    cards = event.studio.library.find_cards(card_id for card_id, _ in event.workspace.batch)
+    """Its photos go unless a started batch or another window has them, and so do those that a closed window left."""
+    own = {card_id for card_id, _ in event.workspace.batch}
     event.remember(batch=(), asking=False)
-    if cards:
-        collect(event.studio.recipes, cards)
+    if own:
+        held, yesterday = event.window.cards_in_other_windows(), time.time() - 24 * 3600
+        unlisted = (card for card in event.studio.library.cards() if card.lab and card.id not in held)
+        collect(event.studio.recipes, [card for card in unlisted if card.id in own or card.created < yesterday])
 
 
 def follow_as_is(event: PageEvent) -> None:

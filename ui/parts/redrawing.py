@@ -26,7 +26,7 @@ def follow_control(event: PageEvent) -> None:
             changed = recipe.with_alpha(values["alpha"])
         case "brush" if recipe.finish:
             changed = recipe.with_choices({"brush": values["brush"]})
-        case "keep_layout" if card := _photo_of(event, recipe):
+        case "keep_layout" if card := event.studio.library.find_card(recipe.subject_id):
             changed = recipe.but(source=_kept(event, recipe, card))
         case "keep" if recipe.content or recipe.source:
             changed = recipe.but(keep_colours=values["keep_colours"] * values["keep"])
@@ -35,11 +35,6 @@ def follow_control(event: PageEvent) -> None:
             return
     if changed != recipe:
         redraw(event, changed)
-
-
-def _photo_of(event: PageEvent, recipe: Recipe) -> Card | None:
-    card_id = recipe.source.card if recipe.source else recipe.content.adapter if recipe.content else ""
-    return event.studio.library.find_card(card_id)
 
 
 def _kept(event: PageEvent, recipe: Recipe, card: Card) -> Source | None:

@@ -31,9 +31,7 @@ class ResultPane:
             "stop": lambda event: event.studio.stop(_request(event)),
             "dismiss": _dismiss,
             "more": lambda event: draw(event, clicked_recipe(event), MORE, varied=True),
-            "seeds": lambda event: draw(
-                event, clicked_recipe(event).but(seed=secrets.randbelow(100_000), variations=()), MORE
-            ),
+            "seeds": _new_seeds,
             "full": lambda event: draw(event, clicked_recipe(event).but(draft=False)),
             "finish": _toggle_finish,
             "strengths": _try_strengths,
@@ -79,8 +77,8 @@ def draw(event: PageEvent, recipe: Recipe, count: int = 1, *, varied: bool = Fal
     unfinished = [request for request in earlier if any(states[output.key].open for output in request)]
     event.remember(requests=[*unfinished, outputs], viewing="", sketching=False)
     event.remember_in("studies", {"create": ""})
-    if recipe.source:  # The result needs its photo, learned or not.
-        event.remember(dropped=[card for card in event.workspace.dropped if card != recipe.source.card])
+    looked_at = set(recipe.card_ids) - {part.adapter for part in recipe.adapters}  # It needs those, learned or not.
+    event.remember(dropped=[card for card in event.workspace.dropped if card not in looked_at])
     return outputs[0]
 
 
@@ -132,6 +130,10 @@ def _best_first(event: PageEvent, outputs: Sequence[Output]) -> Sequence[Output]
     return sorted(outputs, key=lambda output: -scores[output.key]) if len(scores) == len(outputs) else outputs
 
 
+def _new_seeds(event: PageEvent) -> None:
+    draw(event, clicked_recipe(event).but(seed=secrets.randbelow(100_000), variations=()), MORE)
+
+
 def _toggle_finish(event: PageEvent) -> None:
     recipe = clicked_recipe(event)
     draw(event, event.studio.recipes.shaped(recipe, Shape(), finish=not recipe.finish))
@@ -155,10 +157,8 @@ def forget_results(event: PageEvent, keys: Sequence[str]) -> None:
 
 def _preview_offer(event: PageEvent, picture: Output | None, cards: Sequence[Card], states: Mapping[str, State]) -> str:
     """While pictures are being learned, where the model can do Instant."""
-    profile, styled = (
-        event.site.spec.profile,
-        bool(picture.recipe.styles if picture else event.workspace.slots.get("style")),
-    )
+    profile = event.site.spec.profile
+    styled = picture.recipe.styles if picture else event.workspace.slots.get("style")
     if why_not("instant", profile) or not (styled and any(states[card.key].active for card in cards)):
         return ""
     needed = filter(None, (profile.ip_adapter, profile.image_encoder, profile.controlnet))

@@ -15,6 +15,7 @@ from pydantic import ConfigDict
 from blora_core.jobs.progress import State, duration
 from blora_core.store.card import Card
 from blora_core.studio import Studio
+from blora_core.values import wording
 from blora_core.values.text import file_name, folded
 from blora_core.values.value import Value, digest
 
@@ -31,6 +32,7 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.filters |= {"duration": duration, "file_name": file_name}
+_templates.globals["wording"] = wording
 
 
 class Click(Value):

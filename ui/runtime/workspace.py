@@ -55,6 +55,10 @@ class Workspace(Stored):
     enlarged: Text = ""  # and the picture.
     selected: tuple[str, ...] = ()
 
+    @property
+    def card_ids(self) -> list[str]:
+        return [*self.slots.values(), *(card_id for card_id, _ in self.batch)]
+
 
 @dataclass(frozen=True)
 class Window:
@@ -96,7 +100,7 @@ class Window:
         with _editing:
             signs = (path.with_suffix(".open") for path in self._others())
             heard = (sign for sign in signs if sign.exists() and time.time() - sign.stat().st_mtime < OPEN_SECONDS)
-            return {card for path in heard for card in Window(self.library, path.stem).read().slots.values()}
+            return {card for path in heard for card in Window(self.library, path.stem).read().card_ids}
 
     @property
     def _path(self) -> Path:

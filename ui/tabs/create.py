@@ -10,6 +10,7 @@ from blora_core.installation import bundled
 from blora_core.jobs.progress import duration
 from blora_core.store.output import Output
 from blora_core.studies.batch import batch_study
+from blora_core.values import wording
 from blora_core.values.recipe import Recipe
 
 from ..parts import form
@@ -180,7 +181,7 @@ def _example(event: PageEvent) -> None:
 
 def _use_as_content(event: PageEvent) -> None:
     library = event.studio.library
-    name = library.recipe(event.click.id).title
+    name = wording.heading(library.recipe(event.click.id))
     place(
         event,
         "content",

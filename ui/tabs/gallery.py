@@ -7,12 +7,13 @@ import gradio as gr
 
 from blora_core.errors import InputError
 from blora_core.store.gallery import Entry, Gallery, is_study
-from blora_core.store.intake import clean_name
 from blora_core.store.marks import Mark, mark_of, marks, save_mark
 from blora_core.store.packing import summary, unpack
 from blora_core.store.search import index_of
 from blora_core.store.study import open_study
+from blora_core.values import wording
 from blora_core.values.methods import training_by
+from blora_core.values.text import clean_name
 
 from ..parts.learning import place
 from ..parts.restoring import open_in_create
@@ -113,8 +114,12 @@ def _tile(gallery: Gallery, entry: Entry) -> Tile:
         recipe = gallery.library.recipe(pictures[0] if pictures else entry.key)
     except InputError:
         return Tile(entry, "This cannot be opened", "It is damaged, or was just deleted", [])
-    title = f"{recipe.title}, {recipe.words}" if recipe.ingredients and recipe.words else recipe.title
-    return Tile(entry, title, f"Batch · {count}" if pictures[1:] else recipe.details, pictures[:4])
+    title = (
+        f"{wording.heading(recipe)}, {wording.typed_words(recipe)}"
+        if recipe.ingredients and wording.typed_words(recipe)
+        else wording.heading(recipe)
+    )
+    return Tile(entry, title, f"Batch · {count}" if pictures[1:] else wording.details(recipe), pictures[:4])
 
 
 def _large(event: PageEvent, gallery: Gallery, entries: Sequence[Entry]) -> dict[str, object] | None:

@@ -7,9 +7,9 @@ import gradio as gr
 
 from blora_core.store.card import Card
 from blora_core.store.hub import HubAdapter, download_progress
-from blora_core.store.intake import clean_name
 from blora_core.store.study import References
 from blora_core.values.adapter import Adapter, Origin, read_adapter
+from blora_core.values.text import clean_name
 
 from ..parts.learning import cancel_learning, clicked_card, place, retry_learning
 from ..runtime.event import PageEvent
