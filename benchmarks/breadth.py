@@ -83,7 +83,7 @@ def largest_grid(server: Server, folder: Path) -> None:
     thumbnails = {link for link in links if "~thumbnail~" in link}
     with ThreadPoolExecutor(6) as connections:  # As a browser has.
         timed("Page: all its thumbnails", lambda: list(connections.map(visitor.download, thumbnails)))
-    for shape in ("sheet", "zip"):
+    for shape in ("sheet", "zip.png"):
         link = next(link for link in links if f"~{shape}~" in link)
         timed(f"Page: download its {shape}", partial(visitor.download, link))
     shutil.rmtree(studio.library.scratch / "thumbnails")

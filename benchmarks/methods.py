@@ -117,6 +117,7 @@ class Run:
                 save_file(few_step_lora(model.unet), Path(folder, "lora"))
                 model.profile = profile.but(draft=Companion(name="", source=folder, file="lora"))
                 assert model.draft
+            self.count.peak = self.count.now  # The twin's empty weights were never anywhere.
         return guides
 
     def _lend(self, role: str, stand_in: object) -> None:

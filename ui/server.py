@@ -78,7 +78,7 @@ def running(
             footer_links=["api"],
             inbrowser=browser,
             max_threads=MOST_CALLERS,  # It also caps the queue's open calls, however idle they are.
-            state_session_capacity=100,
+            state_session_capacity=8,  # Each is a copy of the page's layout, and holds nothing of ours.
             prevent_thread_lock=True,
             quiet=True,
             share=False,
