@@ -183,6 +183,16 @@ def test_an_svg_is_drawn_with_what_it_embeds_and_nothing_that_it_links(tmp_path)
     assert colours == [(255, 255, 255)] * 3 + [(255, 0, 0), (0, 0, 255)]
 
 
+def test_an_svg_whose_lettering_needs_a_font_is_refused_and_not_drawn_without_it(tmp_path):
+    drawing = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 9 9"><path d="M0 0h9v9H0z"/><g>{}</g></svg>'
+    (tmp_path / "lettered.svg").write_text(drawing.format('<text y="5"><tspan>Ark</tspan></text>'))
+    (tmp_path / "stray.svg").write_text(drawing.format("<text> </text>"))
+
+    with pytest.raises(InputError, match="Convert the text to outlines"):
+        read_picture(tmp_path / "lettered.svg")
+    assert read_picture(tmp_path / "stray.svg").getpixel((9, 9)) == (0, 0, 0)
+
+
 def test_a_cutout_and_its_copy_on_white_each_come_back_as_they_are(blora, tmp_path):
     cutout = Image.open(logo(tmp_path / "logo.png"))
     cutout.paste("navy", mask=cutout.getchannel("A").point(lambda level: 255 * (level > 0)))

@@ -30,6 +30,9 @@ def rendered(path: Path) -> bytes:
 @lru_cache(maxsize=2)
 def _rendered(drawing: bytes) -> bytes:
     root = ElementTree.fromstring(drawing)
+    # resvg would draw it in whichever font this machine has, or silently leave it out.
+    if any("".join(text.itertext()).strip() for text in root.iterfind(".//{*}text")):
+        raise InputError("This SVG has live text, which needs its fonts. Convert the text to outlines, or save a PNG.")
     for element in root.iter():  # resvg has no network, but would read any picture on this disk that a link names.
         for name, link in list(element.attrib.items()):
             if name.endswith("href") and not _EMBEDDED.match(link):
