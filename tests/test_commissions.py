@@ -160,6 +160,17 @@ def test_python_takes_pictures_or_paths_and_the_commands_options(blora):
         blora_core.stylize(CAT, NIGHT, strength=1)
 
 
+def test_a_black_logo_takes_the_styles_colours_and_not_only_its_darkest(blora, tmp_path):
+    shape = Image.open(logo(tmp_path / "logo.png")).getchannel("A")
+    Image.merge("RGBA", [Image.new("L", shape.size)] * 3 + [shape]).save("black.png")
+
+    blora("stylize", "--source", "black.png", "--style", STARRY, "--seed", 2, "--out", "styled.png")
+
+    pixels = np.asarray(Image.open("styled.png"))
+    red, _, blue, _ = pixels[pixels[..., 3] == 255].mean(0)
+    assert blue - red > 35
+
+
 def test_an_svg_is_drawn_with_what_it_embeds_and_nothing_that_it_links(tmp_path):
     Image.new("RGB", (8, 8), "red").save(private := tmp_path / "private.png")
     links = [

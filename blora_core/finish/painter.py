@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..values.framing import Crop, Size, scaled, window
+from ..values.framing import Crop, Size, fitted, scaled, window
 from .filters import Pixels, blurred, combed, guided, resized, side_of, size_of, to_bytes, to_pixels
 from .marks import painted
 from .style import Style
@@ -40,9 +40,17 @@ class Choices(NamedTuple):
 
 
 def finish(
-    drawing: Drawing, content: Material | None, styles: Sequence[Material], size: Size, choices: Choices | None = None
+    drawing: Drawing,
+    content: Material | None,
+    styles: Sequence[Material],
+    size: Size,
+    choices: Choices | None = None,
+    alpha: Image.Image | None = None,
 ) -> Image.Image:
-    """The strengths of the styles add up to how much is painted: 0 leaves the content in the model's colours."""
+    """The strengths of the styles add up to how much is painted: 0 leaves the content in the model's colours.
+
+    `alpha` is a cut-out's. Its backdrop will not show, so that takes no share of the palette.
+    """
     choices = choices or Choices()
     keep_colours, framing = choices.keep_colours, choices.framing
     plan_size = scaled(size, np.clip(side_of(size), CANVAS_SIDES[0], PLAN_SIDE))
@@ -61,7 +69,8 @@ def finish(
     strength = sum(style.strength for style in styles)
     paint = min(strength, 1)
     if strength:
-        marked = _marked(shapes, colours, style_colours, Style(styles), size, choices)
+        shown = np.asarray(fitted(alpha or Image.new("L", plan_size, 255), plan_size, framing), np.float32)
+        marked = _marked(shapes, shown, colours, style_colours, Style(styles), size, choices)
         overdrive = min(strength - paint, 1) / 2
         canvas = cv2.addWeighted(marked, paint + overdrive, resized(canvas, size_of(marked)), 1 - paint - overdrive, 0)
     if content and keep_colours:
@@ -99,12 +108,12 @@ def _tinted(shapes: Pixels, colours: Pixels) -> Pixels:
 
 
 def _marked(
-    shapes: Pixels, colours: Pixels, style_colours: Pixels, style: Style, size: Size, choices: Choices
+    shapes: Pixels, shown: Pixels, colours: Pixels, style_colours: Pixels, style: Style, size: Size, choices: Choices
 ) -> Pixels:
     brush, random, plan_side = choices.brush, np.random.default_rng(choices.seed), side_of(size_of(shapes))
     zoom = ZOOM * max(min(size) / side_of(size), 0.7)  # By the shorter side, unless the picture is a strip.
     strokes = combed(cv2.bilateralFilter(shapes, 5, 25, 2), COMB * brush**0.5 * plan_side / PLAN_SIDE)
-    aim = underpainting(strokes, guided(style_colours, strokes), style, zoom * plan_side, random)
+    aim = underpainting(strokes, guided(style_colours, strokes), shown, style, zoom * plan_side, random)
     if choices.variations:
         random = np.random.default_rng([choices.seed, *choices.variations])
     canvas = painted(aim, style, scaled(size, np.clip(side_of(size), *CANVAS_SIDES)), zoom, brush, random)

@@ -15,7 +15,9 @@ MODEL_TONES = 0.5  # The model's share in the broad lights and darks.
 CONTRAST_PULL, PALETTE_PULL = 0.65, 0.62  # How far each goes towards the style's. The rest stays the model's choice.
 
 
-def underpainting(content: Pixels, coloured: Pixels, style: Style, scale: float, random: Generator) -> Pixels:
+def underpainting(
+    content: Pixels, coloured: Pixels, alpha: Pixels, style: Style, scale: float, random: Generator
+) -> Pixels:
     """`coloured` is the content in the model's colours."""
     unit = side_of(size_of(content)) / 640
     sigmas = [sigma * unit for sigma in SIGMAS]
@@ -33,7 +35,7 @@ def underpainting(content: Pixels, coloured: Pixels, style: Style, scale: float,
     models *= min(1, float(contrast(broad) / contrast(models)))
     aim = coloured.copy()
     aim[..., 0] = lightness + DETAIL * sum(details) + broad + MODEL_TONES * (models - broad)
-    recoloured = _recoloured(aim, style.colours(SAMPLES, scale, random), random)
+    recoloured = _recoloured(aim, alpha, style.colours(SAMPLES, scale, random), random)
     return cv2.addWeighted(recoloured, PALETTE_PULL, aim, 1 - PALETTE_PULL, 0)
 
 
@@ -51,14 +53,15 @@ def _outlined_tones(content: Pixels, unit: float) -> Pixels:
     return tones
 
 
-def _recoloured(pixels: Pixels, palette: Pixels, random: Generator) -> Pixels:
+def _recoloured(pixels: Pixels, alpha: Pixels, palette: Pixels, random: Generator) -> Pixels:
     """With the palette's distribution of colours, by sliced optimal transport (Pitié et al., 2007)."""
+    shown = alpha[::9, ::9] >= alpha[::9, ::9].max() / 2
     turns = [np.linalg.qr(random.normal(size=(3, 3)))[0] for _ in range(4)]
     for turn in (np.eye(3), *turns, np.eye(3)):
         # Each axis is laid within 0 to 255, to be moved by one table.
         onto_axes = np.column_stack([turn / 2, 128 - turn.sum(1) * 64])
         axes, targets = cv2.transform(pixels, onto_axes), cv2.transform(palette[None], onto_axes)[0]
-        tables = [moves(axes[::9, ::9, axis].ravel(), targets[:, axis]) for axis in range(3)]
+        tables = [moves(axes[::9, ::9, axis][shown], targets[:, axis]) for axis in range(3)]
         moved = cv2.LUT(cv2.convertScaleAbs(axes), np.dstack(tables))
         pixels = pixels + cv2.transform(moved, turn.T * 2 * 0.8)
     return pixels

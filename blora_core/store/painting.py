@@ -12,6 +12,7 @@ from ..values.framing import View, bounded_size
 from ..values.picture import encoded, read_picture
 from ..values.recipe import Recipe
 from .library import LARGE, Library
+from .sources import source_alpha
 
 SKETCH_SIDE = 512
 _sketching = threading.Lock()  # Sketches are made by the server itself, which must stay free to answer.
@@ -31,7 +32,7 @@ def finished(library: Library, recipe: Recipe, drawing: Drawing) -> Image.Image:
         views = pictures.get(style.adapter, ()) if style.weight else ()
         styles += [Material(_view(library, view, style_side), style.weight / len(views)) for view in views]
     choices = Choices(recipe.finish.brush, recipe.keep_colours, recipe.seed, recipe.framing, recipe.variations)
-    return finish(drawing, content, styles, size, choices)
+    return finish(drawing, content, styles, size, choices, source_alpha(library, recipe))
 
 
 def sketch_jpeg(library: Library, content_id: str, style_id: str) -> bytes:

@@ -29,6 +29,14 @@ def mask_to_draw(library: Library, recipe: Recipe) -> Image.Image:
     return _as_drawn(_mask(library, recipe), recipe)
 
 
+def source_alpha(library: Library, recipe: Recipe) -> Image.Image | None:
+    """The transparency that the result will have, over the source's whole view."""
+    source = recipe.source
+    if not (source and source.transparent):
+        return None
+    return viewed(read_cutout(library.path(source.view.key)), source.view).convert("RGBA").getchannel("A")
+
+
 def over_the_source(library: Library, recipe: Recipe, picture: Image.Image) -> Image.Image:
     """The result, with the source's own pixels wherever they are kept, and with its transparency."""
     source = recipe.source
