@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..values.framing import Size, fitted, viewed
+from ..values.framing import Size, View, fitted, viewed
 from ..values.picture import flattened, read_cutout
 from ..values.recipe import Recipe
 from .library import Library
@@ -34,7 +34,7 @@ def source_alpha(library: Library, recipe: Recipe) -> Image.Image | None:
     source = recipe.source
     if not (source and source.transparent):
         return None
-    return viewed(read_cutout(library.path(source.view.key)), source.view).convert("RGBA").getchannel("A")
+    return _cutout(library, source.view).convert("RGBA").getchannel("A")
 
 
 def over_the_source(library: Library, recipe: Recipe, picture: Image.Image) -> Image.Image:
@@ -42,7 +42,7 @@ def over_the_source(library: Library, recipe: Recipe, picture: Image.Image) -> I
     source = recipe.source
     if not (source and (source.mask or source.transparent)):
         return picture
-    own = viewed(read_cutout(library.path(source.view.key)), source.view)
+    own = _cutout(library, source.view)
     own = fitted(own if source.transparent else flattened(own), picture.size, recipe.framing)
     if source.mask:
         mask = fitted(_mask(library, recipe), picture.size, recipe.framing)
@@ -50,6 +50,10 @@ def over_the_source(library: Library, recipe: Recipe, picture: Image.Image) -> I
     if source.transparent and own.mode == "RGBA":
         picture.putalpha(own.getchannel("A"))
     return picture
+
+
+def _cutout(library: Library, view: View) -> Image.Image:
+    return viewed(read_cutout(library.path(view.key)), view)
 
 
 def _mask(library: Library, recipe: Recipe) -> Image.Image:
