@@ -54,7 +54,7 @@ class Visitor:
 
     def send(self, name: str, click: dict[str, Any] | None = None) -> httpx.Response:
         def value(part: dict[str, Any]) -> Any:
-            own = self.form | {"window": self.window, "started": name != "start"}
+            own = self.form | {"window": self.window, "turn": int(name != "start")}
             return (
                 self.token
                 if part["type"] == "browserstate"

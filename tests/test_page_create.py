@@ -274,3 +274,34 @@ def test_the_pane_stops_a_request_that_waits_behind_another(page, server):
 
     assert len(results) == 1
     assert Recipe.from_png(result_of(page)).id in results[0]
+
+
+def test_a_file_that_is_chosen_while_the_pane_changes_arrives(page, server):
+    add(page, content=CAT, style=NIGHT)
+    png = create(page)
+    with held(server):
+        press_create(page)
+        with page.expect_file_chooser() as opened:
+            page.get_by_text("Restore the settings").click()
+    expect(page.locator("#result")).to_be_visible()
+
+    opened.value.set_files(png)
+
+    expect(page.locator(".chip")).to_have_text([f"Seed {Recipe.from_png(png).seed}"])
+
+
+def test_a_late_answer_does_not_bring_back_what_a_click_has_closed(page):
+    add(page, content=TEAPOT)
+    expect(page.locator("#content-slot .status")).to_have_text("Ready")
+    click(page, "Crop")
+    late = []
+    page.route("**/gradio_api/run/*", lambda route: late.append((route, route.fetch())), times=1)
+    wait_for(lambda: page.wait_for_timeout(100) or late)
+    click(page.locator("dialog"), "Cancel")
+
+    route, tick = late[0]
+    with page.expect_response(lambda response: response.request == route.request):
+        route.fulfill(response=tick)
+    page.wait_for_timeout(300)
+
+    assert page.locator("dialog").count() == 0

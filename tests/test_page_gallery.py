@@ -142,3 +142,25 @@ def test_the_keyboard_alone_reaches_every_tab_and_a_picture(studio, page):
         settle(page)
         reach(name)
         expect(page.locator(shown)).to_be_visible()
+
+
+def test_a_picture_that_arrives_takes_neither_the_focus_nor_a_press_from_another(gallery, studio):
+    newest = studio.library.recipe(studio.library.history()[-1])
+
+    def arrive(seed):
+        output = Output.result(newest.but(seed=seed))
+        studio.library.write(output.key, output.recipe.to_png(Image.new("RGB", (64, 48))))
+        expect(tiles(gallery).first).to_contain_text(f"seed {seed}")
+
+    figure = tiles(gallery).filter(has_text="seed 39")
+    figure.get_by_role("button", name="Star").focus()
+    arrive(777)
+    gallery.keyboard.press("Enter")
+    expect(tiles(gallery).filter(has=gallery.locator("[aria-pressed=true]"))).to_contain_text("seed 39")
+
+    figure.get_by_role("button", name="Select").hover()
+    gallery.mouse.down()
+    arrive(888)
+    gallery.mouse.up()
+    settle(gallery)
+    expect(gallery.locator("[data-do=select][aria-pressed=true]")).to_have_count(0)

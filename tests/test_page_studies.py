@@ -19,6 +19,7 @@ def page(page):
     """The Compare tab, with one content and two styles marked."""
     open_tab(page, "Compare")
     page.locator("#compare-picker input[type=file]").set_input_files([CAT, NIGHT, EMBER])
+    settle(page)
     for label in ("cat as content", "night-swirls as style", "ember-mosaic as style"):
         click(page, label)
     return page

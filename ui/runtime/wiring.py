@@ -29,10 +29,10 @@ class Wiring:
         self._token = gr.BrowserState("", storage_key="blora-visitor", secret="blora-studio")
         self._window = gr.Textbox("", visible=False, elem_id="window")
         self._offset = gr.Number(0, visible=False)
-        self._started = gr.Checkbox(False, visible=False, elem_id="started")  # Until then the controls hold defaults.
-        self._next_tab = gr.Textbox(
-            "", visible=False
-        )  # Gradio's own `selected` misses a return to the last it was set to.
+        # Counts the answered clicks, the page's start being the first. Until then the controls hold defaults.
+        self._turn = gr.Number(0, visible=False, elem_id="turn")
+        # Gradio's own `selected` misses a return to the last it was set to.
+        self._next_tab = gr.Textbox("", visible=False)
         self._timer = gr.Timer(BUSY_SECONDS, active=False)
         limit = site.sharing.limits.upload_mb * MB if site.sharing.limits else "Infinity"
         self._header = gr.HTML(elem_id="header", padding=False, js_on_load=f"blora.connect(trigger, upload, {limit})")
@@ -66,8 +66,14 @@ class Wiring:
 
     def view(self, name: str, paint: Painter, clicks: Mapping[str, Action] | None = None) -> None:
         """A stretch of our own HTML, in which a click on `data-do="x"` runs `clicks["x"]`."""
-        script = "blora.show(element, watch)"
-        view = gr.HTML(elem_id=name, elem_classes="view", padding=False, apply_default_css=False, js_on_load=script)
+        view = gr.HTML(
+            elem_id=name,
+            elem_classes="view",
+            padding=False,
+            apply_default_css=False,
+            html_template="",
+            js_on_load="blora.show(element, props, watch)",
+        )
         self._painters[self._building][view] = paint
         self._actions |= {
             (name, verb): action for verb, action in {"page": PageEvent.turn_page, **(clicks or {})}.items()
@@ -76,15 +82,17 @@ class Wiring:
     def connect(self, page: gr.Blocks) -> None:
         """Attach all listeners, now that every control and view exists."""
         identity = [self._token, self._window, self._offset]
-        inputs = {*identity, self._started, *self._controls.values()}
+        inputs = {*identity, self._turn, *self._controls.values()}
         views = [self._header, self._timer, *(view for own in self._painters.values() for view in own)]
-        everything = [*views, self._notice, self._next_tab, self._started, *self._controls.values()]
+        everything = [*views, self._notice, self._next_tab, self._turn, *self._controls.values()]
 
         def listen(attach: Any, name: str, action: Action, outputs: list[Any], mode: str) -> Any:
             def answer(values: Updates, request: gr.Request, data: gr.EventData) -> Updates:
-                if not (values[self._started] or name == "start"):
+                if not (values[self._turn] or name == "start"):
                     return {self._timer: gr.skip()}
-                updates = self._answer(action, values, request, data._data if name in ("click", "aside") else {})
+                click = data._data if name in ("click", "aside") else {}
+                turn = int(values[self._turn] or 0) + (self._turn in outputs)
+                updates = self._answer(action, values, request, click, turn)
                 return {component: update for component, update in updates.items() if component in outputs}
 
             return attach(fn=answer, inputs=inputs, outputs=outputs, api_name=name, trigger_mode=mode, **_LISTENING)
@@ -96,7 +104,7 @@ class Wiring:
         listen(self._header.click, "click", self._act, everything, "multiple").then(
             None, self._next_tab, js="blora.answered"
         )
-        aside = [component for component in everything if component is not self._next_tab]
+        aside = [component for component in everything if component not in (self._next_tab, self._turn)]
         listen(self._header.submit, "aside", self._act, aside, "multiple")
         changes = [control.change for control in self._controls.values()]
         listen(lambda **options: gr.on(changes, **options), "change", _nothing, views, "always_last")
@@ -109,7 +117,7 @@ class Wiring:
     def _act(self, event: PageEvent) -> None:
         self._actions.get((event.click.view, event.click.do), _nothing)(event)
 
-    def _answer(self, action: Action, values: Updates, request: gr.Request, click: Any) -> Updates:
+    def _answer(self, action: Action, values: Updates, request: gr.Request, click: Any, turn: int) -> Updates:
         try:
             event = self._event(values, request, click)
         except InputError as error:
@@ -125,13 +133,13 @@ class Wiring:
         with suppress(OSError):
             event.remember(form=event.form)
         event.window.stay_open()
-        updates = self._paint(event, tab) | {
+        updates = self._paint(event, tab, turn) | {
             self._controls[name]: self._setting(name, event.form[name]) for name in event.changed
         }
         if event.notice:
             updates[self._notice] = event.render("notice", text=event.notice, failed=event.failed)
-        moved = not values[self._started] or (event.workspace.tab != tab and event.click.view != "page")
-        return updates | {self._started: True, self._next_tab: event.workspace.tab if moved else ""}
+        moved = not values[self._turn] or (event.workspace.tab != tab and event.click.view != "page")
+        return updates | {self._turn: turn, self._next_tab: event.workspace.tab if moved else ""}
 
     def _event(self, values: Updates, request: gr.Request, click: Any) -> PageEvent:
         studio = self.site.studio(request, values[self._token])
@@ -147,14 +155,14 @@ class Wiring:
             return gr.update(value=value, maximum=value)
         return value
 
-    def _paint(self, event: PageEvent, earlier_tab: str) -> Updates:
+    def _paint(self, event: PageEvent, earlier_tab: str, turn: int) -> Updates:
         """A tab that an action has left is painted too, or its dialog would stay open over the next."""
         updates: Updates = {}
         workers, problem = [], ""
         try:
             workers = self.site.jobs.workers()
             for tab in {event.workspace.tab} | (set() if event.click.view == "page" else {earlier_tab}):
-                updates |= {view: paint(event) for view, paint in self._painters.get(tab, {}).items()}
+                updates |= {view: f"<!--{turn}-->{paint(event)}" for view, paint in self._painters.get(tab, {}).items()}
         except InputError as error:  # Such as a job database that is down.
             problem = str(error)
         context = {"sharing": self.site.sharing, "username": event.username}

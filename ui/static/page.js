@@ -166,8 +166,12 @@ window.blora = (() => {
       });
     },
 
-    show(element, watch) {
-      const shown = () => (bloraTools.openDialogs(element), bloraMask.follow(element));
+    show(element, props, watch) {
+      function shown() {
+        bloraPatch(element, props.value);
+        bloraTools.openDialogs(element);
+        bloraMask.follow(element);
+      }
       watch("value", shown);
       shown();
     },
