@@ -29,7 +29,7 @@ from .store.sharing import Limits
 from .store.study import References, Study, picks_key
 from .values.model_spec import ModelSpec
 from .values.picture import read_picture
-from .values.recipe import Recipe
+from .values.recipe import Recipe, random_seed
 
 MOST_RESULTS = 8  # Of one request.
 _READY, _STOPPED = State(kind="ready"), State(kind="stopped")
@@ -85,10 +85,7 @@ class Studio:
             raise InputError(f"The number of pictures must be from 1 to {MOST_RESULTS}.")
         recipe = self.recipes.relinked(recipe)
         batch = secrets.token_hex(8)
-        recipes = (
-            recipe.varied(secrets.randbelow(100_000)) if varied else recipe.but(seed=recipe.seed + n)
-            for n in range(count)
-        )
+        recipes = (recipe.varied(random_seed()) if varied else recipe.but(seed=recipe.seed + n) for n in range(count))
         outputs = [Output.result(one, batch) for one in recipes]
         tasks = self.plan.results(outputs)
         self.list_cards(recipe)

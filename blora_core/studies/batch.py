@@ -1,6 +1,5 @@
 """One recipe for many photos, none of which is learned."""
 
-import secrets
 from collections.abc import Sequence
 
 from ..errors import InputError
@@ -8,7 +7,7 @@ from ..store.card import Card
 from ..store.marks import mark_of, save_mark
 from ..store.study import Heading, Study
 from ..studio import Studio
-from ..values.recipe import Recipe
+from ..values.recipe import Recipe, random_seed
 
 
 def batch_study(pairs: Sequence[tuple[Card, Recipe]]) -> Study:
@@ -30,7 +29,7 @@ def batch_study(pairs: Sequence[tuple[Card, Recipe]]) -> Study:
 
 def redo(studio: Studio, batch: Study, key: str) -> Study:
     """The batch with one picture drawn from another seed, in place of the old one."""
-    seed = secrets.randbelow(100_000)
+    seed = random_seed()
     cells = [[one.recipe.but(seed=seed) if one.key == key else one.recipe for one in row if one] for row in batch.table]
     redone = batch.but(cells=cells, opened_as="")
     if redone.cells != batch.cells:

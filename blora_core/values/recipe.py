@@ -1,6 +1,7 @@
 """The one description of a result, and the PNG that carries it."""
 
 import math
+import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from ..errors import InputError
 from .adapter import Trigger
 from .blocks import STYLE, Block
 from .declaration import Setting, settings_of
-from .framing import Crop, Size, View
+from .framing import Crop, Share, Size, View
 from .methods import Method
 from .model_spec import ModelName
 from .picture import noted_png
@@ -27,8 +28,12 @@ KEEP_COLOURS = 0.45  # The supplement advises 0.4 to 0.5.
 Weight = Annotated[float, Field(ge=0, le=3, title="strength (alpha)")]
 Side = Annotated[int, Field(ge=32, le=2048, multiple_of=8)]
 ResultSide = Annotated[int, Field(ge=32, le=8192)]
-Framing = Annotated[float, Field(ge=0, le=1)]
 MOST_VARIATIONS = 30
+
+
+def random_seed() -> int:
+    """Short enough to read in a caption and to type."""
+    return secrets.randbelow(100_000)
 
 
 class Ingredient(Value):
@@ -91,8 +96,8 @@ class Recipe(Stored):
     finish: Finish | None = None
     draft: Annotated[bool, Setting("Draft", "A rougher picture in a tenth of the time, by SDXL-Lightning")] = False
     source: Source | None = None
-    across: Annotated[Framing, Setting("Framing across", "Which part another shape takes, from left to right")] = 0.5
-    down: Annotated[Framing, Setting("Framing down", "The same from top to bottom")] = 0.5
+    across: Annotated[Share, Setting("Framing across", "Which part another shape takes, from left to right")] = 0.5
+    down: Annotated[Share, Setting("Framing down", "The same from top to bottom")] = 0.5
     delivered: Annotated[tuple[ResultSide, ResultSide] | None, Field(title="size")] = None  # What it is resized to.
     variations: Annotated[tuple[Seed, ...], Field(max_length=MOST_VARIATIONS)] = ()  # Each turns the noise a little.
     method: Annotated[Method, Setting("Method", "B-LoRA, or another paper's way to compare it with")] = "b-lora"

@@ -1,6 +1,5 @@
 """The way between the Create tab's controls and a `Recipe`."""
 
-import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import product
@@ -14,7 +13,7 @@ from blora_core.values.blocks import Block
 from blora_core.values.framing import Shape
 from blora_core.values.methods import training_by
 from blora_core.values.prompts import compose
-from blora_core.values.recipe import DRAWING_SETTINGS, KEEP_COLOURS, SETTINGS, Recipe
+from blora_core.values.recipe import DRAWING_SETTINGS, KEEP_COLOURS, SETTINGS, Recipe, random_seed
 from blora_core.values.settings import Profile, Training
 from blora_core.values.source import Composition, Mask
 
@@ -58,7 +57,7 @@ def recipe_of(values: Values, cards: Mapping[Role, Card], studio: Studio) -> Rec
         raise InputError("The seed must be a whole number, or empty for a new one each time.")
     choices: Values = {name: values.get(name) for name in SETTINGS} | {
         "keep_colours": values["keep_colours"] if values["keep"] and photo else 0,
-        "seed": seed or secrets.randbelow(100_000),
+        "seed": seed or random_seed(),
         "prompt": words if values["exact"] or not words else compose(words, content=bool(content), style=bool(styles)),
         "block_prompts": {block: values[block] for block in Block if values[block].strip()},
     }

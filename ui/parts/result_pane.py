@@ -1,6 +1,5 @@
 """The Create tab's right-hand side: the result, what else is on its way, and the latest results."""
 
-import secrets
 from collections.abc import Mapping, Sequence
 
 from blora_core.downloads import is_at_hand
@@ -11,7 +10,7 @@ from blora_core.store.output import Output
 from blora_core.studies.grid import strength_sweep
 from blora_core.values.framing import Shape
 from blora_core.values.methods import why_not
-from blora_core.values.recipe import Recipe
+from blora_core.values.recipe import Recipe, random_seed
 
 from ..runtime.event import PageEvent
 from ..runtime.wiring import Action, Wiring
@@ -131,7 +130,7 @@ def _best_first(event: PageEvent, outputs: Sequence[Output]) -> Sequence[Output]
 
 
 def _new_seeds(event: PageEvent) -> None:
-    draw(event, clicked_recipe(event).but(seed=secrets.randbelow(100_000), variations=()), MORE)
+    draw(event, clicked_recipe(event).but(seed=random_seed(), variations=()), MORE)
 
 
 def _toggle_finish(event: PageEvent) -> None:
