@@ -96,6 +96,11 @@ def slide(page, control, value, caption):
     return Recipe.from_png(result_of(page))
 
 
+def see_the_pair(page):
+    """A blind pick counts only once both pictures have loaded."""
+    page.wait_for_function("[...document.querySelectorAll('.blind .tile img')].filter(i => i.complete).length == 2")
+
+
 @contextmanager
 def held(server):
     """The worker takes no step until the block ends. It is stopped while no transaction of its own is open."""

@@ -25,7 +25,7 @@ from blora_core.values.methods import NAMES, training_by
 from blora_core.values.model_spec import find_model
 from blora_core.values.recipe import Recipe
 
-from .browsing import add, click, create, open_tab, press_create, result_of
+from .browsing import add, click, create, open_tab, press_create, result_of, see_the_pair
 from .gated import GatedWorker
 from .support import CAT, NIGHT, RECORDINGS, draw, files_in, pixel_gap, run_here, steps_done, weights_of
 
@@ -249,8 +249,7 @@ def test_the_blind_pick_sets_one_method_against_another(page):
     page.get_by_label("Or", exact=True).fill("ziplora")
 
     click(page, "Start the blind pick")
-    expect(page.locator(".blind .tile img")).to_have_count(2)
-    page.wait_for_timeout(500)
+    see_the_pair(page)
     click(page, "Pick the left one")
 
     expect(page.locator("#tally")).to_contain_text("ZipLoRA: ")

@@ -145,10 +145,10 @@ def test_the_keyboard_alone_reaches_every_tab_and_a_picture(studio, page):
 
 
 def test_a_picture_that_arrives_takes_neither_the_focus_nor_a_press_from_another(gallery, studio):
-    newest = studio.library.recipe(studio.library.history()[-1])
+    usual = studio.library.recipe(studio.library.history()[-1])
 
     def arrive(seed):
-        output = Output.result(newest.but(seed=seed))
+        output = Output.result(usual.but(seed=seed))
         studio.library.write(output.key, output.recipe.to_png(Image.new("RGB", (64, 48))))
         expect(tiles(gallery).first).to_contain_text(f"seed {seed}")
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from blora_core.store.study import recent_studies
 from blora_core.studies.blind import picks
 
-from .browsing import answer, click, create, download, open_tab, second_window, settle
+from .browsing import answer, click, create, download, open_tab, second_window, see_the_pair, settle
 from .support import BOAT, CAT, EMBER, NIGHT, ROOT, pixel_gap
 
 
@@ -75,12 +75,17 @@ def test_a_blind_pick_counts_what_was_really_picked(page, server):
     run(page, "blind-start", 4)
     (study,) = recent_studies(server.studio().library, 1)
 
-    for number, (_, stronger) in enumerate(study.table, 1):
-        expect(page.locator("#compare-board")).to_contain_text(f"Pair {number} of 2")
-        page.wait_for_timeout(1000)
-        page.locator(f".blind .tile:has(img[src*='{stronger.recipe.id}'])").click()
-        page.wait_for_timeout(400)
-        page.evaluate("document.querySelector('.blind .tile')?.click()")  # A slow double click's second half.
+    def pick(output, at):
+        page.evaluate("milliseconds => void (performance.now = () => milliseconds)", at)
+        see_the_pair(page)
+        page.locator(f".blind .tile:has(img[src*='{output.recipe.id}'])").click()
+        settle(page)
+
+    (_, first), (weaker, second) = study.table
+    pick(first, at=0)
+    expect(page.locator("#compare-board")).to_contain_text("Pair 2 of 2")
+    pick(weaker, at=400)  # A slow double click's second half.
+    pick(second, at=1500)
 
     expect(page.locator("#tally")).to_contain_text(re.compile(r"prefer Style strength 1\.1.*34% to 100%", re.DOTALL))
     assert picks(server.studio().library, study).wins == (0, 2)
