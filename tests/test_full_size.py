@@ -18,13 +18,13 @@ from blora_core.engine.devices import GIB
 from blora_core.engine.guides.edges import Edges
 from blora_core.engine.guides.source import Redraw
 from blora_core.engine.hardware import find_device
-from blora_core.engine.load import load_model
+from blora_core.engine.load import FP16_VAE, load_model
 from blora_core.engine.random_sdxl import random_sdxl
 from blora_core.engine.sample import place, sample
 from blora_core.engine.train import Trainer
 from blora_core.store.card import Card
 from blora_core.values.adapter import Adapter, Origin
-from blora_core.values.model_spec import find_controlnet, find_model
+from blora_core.values.model_spec import SDXL, find_controlnet, find_model
 from blora_core.values.recipe import Recipe
 from blora_core.values.settings import Sampling, Training
 
@@ -71,7 +71,6 @@ def test_random_weights_load_train_mix_and_decode(random_weights):
 
 LOAD = """
 import sys, torch; from blora_core.values.model_spec import find_model; from blora_core.engine import load
-load.SDXL, load.FP16_VAE = sys.argv[2], f"{sys.argv[2]}/vae"  # In place of the hub's.
 pipe = load.load_model(find_model(sys.argv[1]), "cpu", dtype=torch.float16).pipe
 for part in (pipe.unet, pipe.text_encoder, pipe.text_encoder_2):
     for weight in part.parameters():
@@ -79,11 +78,23 @@ for part in (pipe.unet, pipe.text_encoder, pipe.text_encoder_2):
 """
 
 
+def cache_as(repository, folder, cache):
+    """Put a folder in the Hub client's cache, as if it had been downloaded."""
+    entry, commit = cache / f"models--{repository.replace('/', '--')}", "0" * 40
+    for part in ("refs", "snapshots"):
+        (entry / part).mkdir(parents=True)
+    (entry / "refs/main").write_text(commit)
+    (entry / "snapshots" / commit).symlink_to(folder)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's counters")
-@pytest.mark.parametrize("kind", ["16-bit folder", "32-bit folder", "single file"])
+@pytest.mark.parametrize("kind", ["16-bit download", "32-bit folder", "single file"])
 def test_loading_fits_15_gb_of_host_memory(random_weights, tmp_path, monkeypatch, kind):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    source = random_weights
+    monkeypatch.setenv("HF_HUB_CACHE", str(cache := tmp_path / "hub"))
+    cache_as(SDXL, random_weights, cache)
+    cache_as(FP16_VAE, random_weights / "vae", cache)
+    source = SDXL
     if kind == "32-bit folder":
         shutil.copytree(random_weights, source := tmp_path / "model")
         for path in source.glob("*/*.safetensors"):
@@ -91,7 +102,7 @@ def test_loading_fits_15_gb_of_host_memory(random_weights, tmp_path, monkeypatch
     elif kind == "single file":
         save_file(single_file(random_weights), source := tmp_path / "model.safetensors")
 
-    process, peak = psutil.Popen([sys.executable, "-c", LOAD, source, random_weights], cwd=ROOT), 0
+    process, peak = psutil.Popen([sys.executable, "-c", LOAD, source], cwd=ROOT), 0
     while process.poll() is None:
         memory = process.memory_info()
         peak = max(peak, memory.rss - memory.shared)  # Without mapped files, which the system takes back at need.
