@@ -143,7 +143,7 @@ def test_a_state_folder_that_is_deleted_under_a_running_server_comes_back(server
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("megabytes", [60, 200, 380])
+@pytest.mark.parametrize("megabytes", [100, 200, 380])  # All past the command line's own imports, of 60.
 def test_a_worker_that_is_signalled_while_it_starts_ends_at_once(quick, tmp_path, number, megabytes):
     with Process(tmp_path, quick, [*BLORA, "worker"]) as starting:
         wait_for(lambda: psutil.Process(starting.process.pid).memory_info().rss > megabytes * 1e6)
