@@ -121,8 +121,7 @@ def _selected(library: Library, window: str) -> list[str]:
 
 
 def _on_the_shelf(library: Library, window: str) -> list[str]:
-    shelf = Window(library, window).read().shelf
-    return marked(library, shelf.removeprefix("project ") if shelf.startswith("project ") else None)
+    return marked(library, Window(library, window).read().project)
 
 
 def _stream(pieces: Iterator[bytes]) -> Response:

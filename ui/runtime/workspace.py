@@ -56,6 +56,11 @@ class Workspace(Stored):
     selected: tuple[str, ...] = ()
 
     @property
+    def project(self) -> str | None:
+        """The one whose shelf the Gallery lists."""
+        return self.shelf.removeprefix("project ") if self.shelf.startswith("project ") else None
+
+    @property
     def card_ids(self) -> list[str]:
         return [*self.slots.values(), *(card_id for card_id, _ in self.batch)]
 

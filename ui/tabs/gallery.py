@@ -7,7 +7,7 @@ import gradio as gr
 
 from blora_core.errors import InputError
 from blora_core.store.gallery import Entry, Gallery, is_study
-from blora_core.store.marks import Mark, mark_of, marks, save_mark
+from blora_core.store.marks import mark_of, marked, marks, save_mark
 from blora_core.store.packing import summary, unpack
 from blora_core.store.search import index_of
 from blora_core.store.study import open_study
@@ -65,7 +65,8 @@ def build_gallery(wiring: Wiring) -> None:
 
 def _paint(event: PageEvent) -> str:
     library, workspace, search = event.studio.library, event.workspace, event.form["gallery-search"]
-    gallery, marked = Gallery(library), marks(library)
+    gallery, every_mark = Gallery(library), marks(library)
+    projects = sorted({name for mark in every_mark.values() for name in mark.projects})
     unread = index_of(library).catch_up(gallery.entries, READING_SECONDS)
     event.busy |= bool(unread or event.studio.jobs.requests(event.studio.owner))
     entries = _listed(event)
@@ -74,10 +75,9 @@ def _paint(event: PageEvent) -> str:
         "gallery",
         workspace=workspace,
         window=event.window.name,
-        shelves=SHELVES
-        | {f"project {name}": name for name in sorted({n for mark in marked.values() for n in mark.projects})},
+        shelves=SHELVES | {f"project {name}": name for name in projects},
         tiles=[_tile(gallery, entry) for entry in page],
-        starred={key for key, mark in marked.items() if mark.starred},
+        starred={key for key, mark in every_mark.items() if mark.starred},
         count=len(entries),
         paging=paging,
         search=search,
@@ -95,13 +95,8 @@ def _listed(event: PageEvent) -> Sequence[Entry]:
     elif shelf in ("all", "results", "batches", "studies"):
         entries = gallery.entries if shelf == "all" else [entry for entry in gallery.entries if entry.shelf == shelf]
     else:
-        entries = sorted(gallery.alone(mark.key for mark in _on_shelf(event, shelf)), reverse=True)
+        entries = sorted(gallery.alone(marked(library, event.workspace.project)), reverse=True)
     return index_of(library).find(entries, event.form["gallery-search"])
-
-
-def _on_shelf(event: PageEvent, shelf: str) -> list[Mark]:
-    project, marked = shelf.removeprefix("project "), marks(event.studio.library).values()
-    return [mark for mark in marked if (mark.starred if shelf == "starred" else project in mark.projects)]
 
 
 def _tile(gallery: Gallery, entry: Entry) -> Tile:
@@ -168,9 +163,9 @@ def _take_from_project(event: PageEvent) -> None:
 
 
 def _rename_project(event: PageEvent) -> None:
-    old, new = event.click.id.removeprefix("project "), clean_name(event.click.answer)
-    for mark in _on_shelf(event, f"project {old}"):
-        save_mark(event.studio.library, mark.but(projects=mark.projects - {old} | {new}))
+    library, old, new = event.studio.library, event.click.id.removeprefix("project "), clean_name(event.click.answer)
+    for mark in (mark_of(library, key) for key in marked(library, old)):
+        save_mark(library, mark.but(projects=mark.projects - {old} | {new}))
     event.remember(shelf=f"project {new}")
 
 
