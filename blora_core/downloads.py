@@ -1,6 +1,6 @@
 """Everything that comes from the Hugging Face Hub. The cache is asked first, and the Hub never without a timeout."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -75,7 +75,11 @@ def hub_api(*, anonymous: bool) -> huggingface_hub.HfApi:
     return huggingface_hub.HfApi(token=False if anonymous else None)
 
 
-def is_at_hand(companion: Companion) -> bool:
+def gigabytes_to_fetch(companions: Iterable[Companion]) -> float:
+    return sum(companion.gigabytes for companion in set(companions) if not _is_at_hand(companion))
+
+
+def _is_at_hand(companion: Companion) -> bool:
     return Path(companion.source).is_dir() or is_cached(companion.source, companion.file or "config.json")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ..downloads import is_at_hand
+from ..downloads import gigabytes_to_fetch
 from ..errors import InputError
 from ..store.card import Card
 from ..store.output import Output
@@ -69,8 +69,8 @@ class Planner:
 
     def downloads(self, recipes: Iterable[Recipe]) -> float:
         """The gigabytes that are still to be fetched for them."""
-        companions = {companion for recipe in recipes for companion in recipe.companions(self.recipes.spec.profile)}
-        return sum(companion.gigabytes for companion in companions if not is_at_hand(companion))
+        profile = self.recipes.spec.profile
+        return gigabytes_to_fetch(companion for recipe in recipes for companion in recipe.companions(profile))
 
     def forecast(self, study: Study) -> str:
         """What starting it would take, in a sentence."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from blora_core.downloads import is_at_hand
+from blora_core.downloads import gigabytes_to_fetch
 from blora_core.errors import InputError
 from blora_core.jobs.progress import State
 from blora_core.store.card import Card
@@ -160,8 +160,7 @@ def _preview_offer(event: PageEvent, picture: Output | None, cards: Sequence[Car
     styled = picture.recipe.styles if picture else event.workspace.slots.get("style")
     if why_not("instant", profile) or not (styled and any(states[card.key].active for card in cards)):
         return ""
-    needed = filter(None, (profile.ip_adapter, profile.image_encoder, profile.controlnet))
-    gigabytes = sum(companion.gigabytes for companion in needed if not is_at_hand(companion))
+    gigabytes = gigabytes_to_fetch(filter(None, (profile.ip_adapter, profile.image_encoder, profile.controlnet)))
     return f"Preview now (first downloads {gigabytes:.1f} GB)" if gigabytes else "Preview now"
 
 
