@@ -30,7 +30,7 @@ def evaluate(options: Namespace) -> None:
         write_atomically(options.out / "scores.csv", report.scores_csv(studio, study))
         write_atomically(options.out / "summary.csv", report.summary_csv(studio, study))
         if methods := report.by_method(studio, study):
-            write_atomically(options.out / "methods.csv", report.methods_csv(studio, study))
+            write_atomically(options.out / "methods.csv", report.methods_csv(methods))
         for row in methods:
             content, style = ("unknown" if score is None else f"{score:.3f}" for score in (row.content, row.style))
             print(f"{row.method}: content {content}, style {style}, {duration(row.seconds)}")

@@ -68,8 +68,8 @@ def by_method(studio: Studio, study: Study) -> list[MethodRow]:
     return rows
 
 
-def methods_csv(studio: Studio, study: Study) -> bytes:
-    return table([MethodRow._fields, *by_method(studio, study)])
+def methods_csv(rows: Sequence[MethodRow]) -> bytes:
+    return table([MethodRow._fields, *rows])
 
 
 def _seconds(library: Library, output: Output) -> float:
