@@ -3,15 +3,18 @@
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from blora_core import InputError
 from blora_core.engine.sample import place, sample
 from blora_core.jobs.runner import Runner
 from blora_core.store.card import Card
 from blora_core.store.output import Output
+from blora_core.store.study import open_study
 from blora_core.values.adapter import read_adapter
 from blora_core.values.model_spec import find_model
 from blora_core.values.recipe import Recipe
@@ -109,3 +112,12 @@ def draw(studio, recipes):
 def run_blora(*arguments, **options):
     command = [sys.executable, "-m", "blora_core", *map(str, arguments)]
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, **options)
+
+
+def recent_studies(library, count=None):
+    """Those started last come first. A damaged one is passed over."""
+    studies = []
+    for key in sorted(library.keys("studies"), key=lambda key: -library.path(key).stat().st_mtime)[:count]:
+        with suppress(InputError):
+            studies.append(open_study(library, key))
+    return studies

@@ -9,11 +9,10 @@ from PIL import Image
 from blora_core.cli import main
 from blora_core.engine.methods.b_lora import BLora
 from blora_core.engine.train import Trainer
-from blora_core.store.study import recent_studies
 from blora_core.values.adapter import read_adapter
 from blora_core.values.recipe import Recipe
 
-from .support import BOAT, CAT, EMBER, HOUSE, NIGHT, RECORDINGS, RINGS, ROOT, TINY, pixel_gap
+from .support import BOAT, CAT, EMBER, HOUSE, NIGHT, RECORDINGS, RINGS, ROOT, TINY, pixel_gap, recent_studies
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ import blora_core
 from blora_core import InputError, read_picture
 from blora_core.cli import main
 from blora_core.engine.train import Trainer
-from blora_core.store.study import recent_studies
 from blora_core.values import wording
 from blora_core.values.recipe import Recipe
 
@@ -24,7 +23,7 @@ from .commissions import (
     logo,
     shoot,
 )
-from .support import CAT, COFFEE, NIGHT, STARRY, TABBY, files_in, pixel_gap
+from .support import CAT, COFFEE, NIGHT, STARRY, TABBY, files_in, pixel_gap, recent_studies
 
 
 @pytest.fixture

@@ -2,11 +2,13 @@
 
 import pytest
 
-from blora_core.store.study import Heading, Study, recent_studies
+from blora_core.store.study import Heading, Study
 from blora_core.values.adapter import Origin
 from blora_core.values.model_spec import ModelName
 from blora_core.values.recipe import Ingredient, Recipe
 from blora_core.values.settings import Sampling, Training
+
+from .support import recent_studies
 
 MODEL = ModelName(id="a" * 24, name="m")
 PART = Ingredient(adapter="d" * 24, name="n", trigger="[v1]", blocks=["W4"])

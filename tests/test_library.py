@@ -6,13 +6,12 @@ from PIL import Image
 
 from blora_core import InputError
 from blora_core.store.output import Output
-from blora_core.store.study import recent_studies
 from blora_core.studies.blind import picks
 from blora_core.values.adapter import read_adapter
 from blora_core.values.framing import Crop
 from blora_core.values.model_spec import find_model
 
-from .support import BOAT, CAT, NIGHT, ROOT, TINY, pixel_gap, run_here, weights_of
+from .support import BOAT, CAT, NIGHT, ROOT, TINY, pixel_gap, recent_studies, run_here, weights_of
 
 
 def learned(studio, *pictures):

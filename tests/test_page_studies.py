@@ -7,11 +7,10 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from blora_core.store.study import recent_studies
 from blora_core.studies.blind import picks
 
 from .browsing import answer, click, create, download, open_tab, second_window, see_the_pair, settle
-from .support import BOAT, CAT, EMBER, NIGHT, ROOT, pixel_gap
+from .support import BOAT, CAT, EMBER, NIGHT, ROOT, pixel_gap, recent_studies
 
 
 @pytest.fixture

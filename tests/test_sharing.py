@@ -17,13 +17,12 @@ from playwright.sync_api import expect
 from benchmarks.processes import Server, wait_for
 from benchmarks.visitor import Visitor, links_in
 from blora_core.store.sharing import Sharing
-from blora_core.store.study import recent_studies
 from blora_core.values import wording
 from blora_core.values.recipe import Recipe
 from ui.api import KEYWORDS
 
 from .browsing import add, click, create, open_tab, second_window
-from .support import BOAT, CAT, NIGHT, ROOT, learn
+from .support import BOAT, CAT, NIGHT, ROOT, learn, recent_studies
 
 MODES = {
     "accounts": {"BLORA_USERS": "ann:a-secret,bob:b:secret"},

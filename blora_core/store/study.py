@@ -1,6 +1,5 @@
 """A labelled table of recipes, as a library keeps it."""
 
-from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -80,15 +79,6 @@ def open_study(library: Library, key: str) -> Study:
     if not library.has(key):
         raise InputError("That comparison is not in your library.")
     return _read_study(library.path(key), key)
-
-
-def recent_studies(library: Library, count: int | None = None) -> list[Study]:
-    """Those started last come first. A damaged one is passed over."""
-    studies = []
-    for key in sorted(library.keys("studies"), key=lambda key: -library.path(key).stat().st_mtime)[:count]:
-        with suppress(InputError):
-            studies.append(open_study(library, key))
-    return studies
 
 
 def check_cell_count(count: int) -> None:
