@@ -16,7 +16,6 @@ def seeded(shape: Sequence[int], seed: int) -> Tensor:
 def varied(noise: Tensor, variations: Sequence[int]) -> Tensor:
     """Turned a little towards each variation's own noise, which leaves it unit normal."""
     for seed in variations:
-        noise = math.cos(TURN) * noise + math.sin(TURN) * seeded(
-            noise.shape, seed ^ 0x5EED5EED
-        )  # Not that of the picture's own seed.
+        own = seeded(noise.shape, seed ^ 0x5EED5EED)  # Not that of the picture's own seed.
+        noise = math.cos(TURN) * noise + math.sin(TURN) * own
     return noise

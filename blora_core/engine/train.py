@@ -93,10 +93,8 @@ class Trainer:
         return [Example(conditionings, own[0], own[1], own[2], own[3], own[4:]) for own in by_step]
 
     def step(self, example: Example) -> Step:
-        scale, name = (
-            self.scaler.scale(torch.ones((), device=self.model.device)),
-            (self.training.method, self.training.blocks),
-        )
+        scale = self.scaler.scale(torch.ones((), device=self.model.device))
+        name = (self.training.method, self.training.blocks)
         inputs = (self.weights.detach(), self.method.frozen, example, scale)
         loss, self.weights.grad = self.model.graphs.run(name, self._gradient, *inputs)
         self.updating = True

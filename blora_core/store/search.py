@@ -35,7 +35,8 @@ class Index:
             if not unread and len(keys) == len(self._known):
                 return 0
             while unread and time.monotonic() < deadline:
-                self._read(unread.pop())
+                key = unread.pop()
+                self._known[key] = self._described(key)
             if not unread:
                 self._known = {key: self._known[key] for key in keys}
                 with suppress(OSError):
@@ -51,9 +52,6 @@ class Index:
             cells = {e.key for e in entries if e.key.startswith("cells/") and word in self._described(e.key)[0]}
             entries = [entry for entry in entries if entry.key in cells or not found.isdisjoint(entry.members)]
         return entries
-
-    def _read(self, key: str) -> None:
-        self._known[key] = self._described(key)
 
     def _described(self, key: str) -> Indexed:
         try:

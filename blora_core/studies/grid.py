@@ -53,9 +53,7 @@ class Grid(Value):
     prompt: tuple[str, ...] = ("",)
     preset: tuple[int, ...] = (1,)
     method: tuple[Method, ...] = ("b-lora",)
-    matching: bool = (
-        False  # Whether each cell shares the attention of the one with the first words, as in StyleAligned.
-    )
+    matching: bool = False  # Whether each cell shares the attention of the one with the first words (StyleAligned).
     settings: dict[str, Any] = {}  # Choices that all cells share.
 
     def study(self, studio: Studio) -> Study:

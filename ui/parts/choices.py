@@ -81,10 +81,8 @@ def mask_of(values: Values, photo: Card) -> Mask | None:
 
 def values_of(recipe: Recipe, studio: Studio) -> Values:
     """The inverse of `recipe_of`. Another model's size and sampling would not suit this one, and are left out."""
-    same_model, roles = (
-        recipe.model.id == studio.spec.model.id,
-        {"content": bool(recipe.content), "style": bool(recipe.styles)},
-    )
+    same_model = recipe.model.id == studio.spec.model.id
+    roles = {"content": bool(recipe.content), "style": bool(recipe.styles)}
     values = {name: value for name, value in recipe.settings.items() if same_model or name not in DRAWING_SETTINGS}
     values |= {
         "words": wording.typed_words(recipe),

@@ -46,10 +46,8 @@ class Lab:
             )
 
         every = get_args(Method)
-        choices, hint = (
-            [(NAMES[method], method) for method in every],
-            "Each marked content is drawn in each marked style.",
-        )
+        choices = [(NAMES[method], method) for method in every]
+        hint = "Each marked content is drawn in each marked style."
         wiring.control(
             "lab-methods", gr.CheckboxGroup(choices, value=[*every], label="Methods", info=hint, elem_classes="pills")
         )

@@ -51,10 +51,8 @@ class ConsisLoraStyle(ConsisLora):
         return content | super().factors(weights, frozen)
 
     def draw(self, step: int, picture: int, shape: Sequence[int]) -> RandomDraw:
-        draw, offset = (
-            super().draw(step, picture, shape),
-            torch.randn(*shape[:2], 1, 1, generator=self.generator("offset", step)),
-        )
+        draw = super().draw(step, picture, shape)
+        offset = torch.randn(*shape[:2], 1, 1, generator=self.generator("offset", step))
         return draw._replace(noise=draw.noise + NOISE_OFFSET * offset)
 
     def rate(self, step: int) -> float:
