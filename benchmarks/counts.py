@@ -12,7 +12,7 @@ from blora_core.engine.sample import sample
 from blora_core.engine.train import AHEAD, Trainer
 from blora_core.values.model_spec import SDXL, find_model
 from blora_core.values.recipe import Recipe
-from blora_core.values.settings import Training
+from blora_core.values.training import Training
 
 from .meta import Count, counting, meta_model
 

@@ -66,10 +66,10 @@ def waiting_callers(server: Server) -> None:
         while len(clients) < count:
             clients.append(Client(server.url, verbose=False))
             clients[-1].submit(content=handle_file(EXAMPLES[0]), seed=len(clients), api_name="/stylize")
-        wait_for(partial(lambda count: len(server.jobs.requests()) >= count, count), 30)
+        wait_for(partial(lambda count: len(server.jobs.wants()) >= count, count), 30)
         time.sleep(5)
         print(f"{share_of_a_core([psutil.Process(server.process.pid)]):7.1%}    of a core: {count} waiting API callers")
-    server.studio().withdraw(*(name for _, name in server.jobs.requests()))
+    server.studio().withdraw(*(name for _, name in server.jobs.wants()))
     for client in clients:
         client.close()
 

@@ -22,9 +22,9 @@ from blora_core.engine.random_sdxl import random_sdxl
 from blora_core.engine.sample import sample
 from blora_core.values.model_spec import SDXL, find_model
 from blora_core.values.recipe import Recipe
-from blora_core.values.settings import Companion, Profile
+from blora_core.values.settings import AuxiliaryModel, Profile
 
-from .companions import few_step_lora
+from .auxiliary_models import few_step_lora
 
 
 def main() -> None:
@@ -51,7 +51,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         save_file(few_step_lora(pipe.unet), Path(folder, "lora"))
-        model = Model(pipe, device, plan, profile=Profile(draft=Companion(name="", source=folder, file="lora")))
+        model = Model(pipe, device, plan, profile=Profile(draft=AuxiliaryModel(name="", source=folder, file="lora")))
         started = time.perf_counter()
         assert model.draft
         print(f"Loading the LoRA: {time.perf_counter() - started:.1f} s", flush=True)

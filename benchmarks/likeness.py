@@ -59,7 +59,7 @@ def main(grid: Path) -> None:
     library, contents, styles = Library(Config.from_environment()), [], []
     for cell in sorted((grid / "cells").iterdir()):
         recipe, result = Recipe.from_png(cell), Image.open(cell)
-        content, style = (library.picture(library.card(part.adapter).cover_keys[0]) for part in recipe.ingredients)
+        content, style = (library.picture(library.card(part.adapter).cover_keys[0]) for part in recipe.refs)
         contents.append(content_likeness(result, content))
         styles.append(style_likeness(result, style))
         print(f"{contents[-1]:.2f} {styles[-1]:.2f}  {wording.caption(recipe)}")

@@ -87,7 +87,7 @@ def main() -> None:
                 time.sleep(options.seconds / 5)
                 server.children()[0].kill()
             seconds = sorted(second for finished in visits for second in finished.result())
-            wait_for(lambda: not server.jobs.requests(), 600)
+            wait_for(lambda: not server.jobs.wants(), 600)
             report(server, watcher, seconds)
 
 

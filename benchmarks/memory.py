@@ -19,9 +19,10 @@ from blora_core.store.card import Card
 from blora_core.values.adapter import Adapter, Origin
 from blora_core.values.model_spec import SDXL, find_model
 from blora_core.values.recipe import Recipe
-from blora_core.values.settings import SDXL_COMPANIONS, Sampling, Training
+from blora_core.values.settings import SDXL_AUXILIARY_MODELS, Sampling
+from blora_core.values.training import Training
 
-from .companions import random_controlnet
+from .auxiliary_models import random_controlnet
 from .meta import Count, counting, meta_model
 
 
@@ -44,9 +45,9 @@ def busy_day(plan: MemoryPlan, count: Count) -> Iterator[str]:
         model.vae.decode(frame.latents)
         yield f"a mix at {side} px"
     recipe, striped = recipe.but(size=picture.size), Image.effect_noise(picture.size, 99).convert("RGB")
-    with count.on_the_host() if plan.companions_aside else nullcontext():
-        model.companion("controlnet", SDXL_COMPANIONS["controlnet"], lambda: random_controlnet(model.unet))
-    guides = [Redraw(model, recipe, picture, 0.5), Edges(model, SDXL_COMPANIONS["controlnet"], striped, 1)]
+    with count.on_the_host() if plan.offload_controlnet else nullcontext():
+        model.auxiliary_model("controlnet", SDXL_AUXILIARY_MODELS["controlnet"], lambda: random_controlnet(model.unet))
+    guides = [Redraw(model, recipe, picture, 0.5), Edges(model, SDXL_AUXILIARY_MODELS["controlnet"], striped, 1)]
     (frame,) = sample(model, recipe, {card.id: kept[0]}, guides)
     model.vae.decode(frame.latents)
     yield "a kept composition"

@@ -28,18 +28,18 @@ from blora_core.engine.sample import Factors, mix, place, sample
 from blora_core.engine.train import Trainer
 from blora_core.store.card import Card
 from blora_core.values.adapter import Adapter, Origin, Pair
-from blora_core.values.methods import training_by
 from blora_core.values.model_spec import SDXL, find_model
 from blora_core.values.recipe import Recipe
-from blora_core.values.settings import Companion, Training, TrainingMethod
+from blora_core.values.settings import AuxiliaryModel
+from blora_core.values.training import TRAINING_METHODS, Training
 
 from . import baselines
-from .companions import few_step_lora, random_controlnet, random_image_encoder, random_ip_adapter
+from .auxiliary_models import few_step_lora, random_controlnet, random_image_encoder, random_ip_adapter
 from .meta import Count, counting, meta_model
 
 PICTURE = Image.effect_noise((1024, 1024), 99).convert("RGB")
 SPEC = find_model(SDXL)
-LEARNS: dict[str, tuple[TrainingMethod, ...]] = {
+LEARNS: dict[str, tuple[str, ...]] = {
     "b-lora": ("b-lora", "b-lora"),
     "consislora": ("consislora", "consislora", "consislora-style"),
     "controlnet": ("dreambooth",),
@@ -67,8 +67,8 @@ class Run:
         deque(islice(steps, run), 0)
         self.left_out += (self.count.flop - before) * (total - run) / run
 
-    def learn(self, method: TrainingMethod) -> None:
-        training, merging = training_by(method, Training()), method == "ziplora"
+    def learn(self, method: str) -> None:
+        training, merging = TRAINING_METHODS[method].settings(Training()), method == "ziplora"
         trainer = Trainer(self.model, [PICTURE] * (1 + merging), "", training, self.learned[-1 - merging :])
         self.steps(iter(trainer), training.steps, trainer.ahead)
         trainer.method.frozen = [
@@ -88,7 +88,7 @@ class Run:
                 place(self.model, adapter, ""),
                 recipe.but(styles=[*recipe.styles, card.as_style()]),
             )
-        guides, steps = self._guides(method, recipe, adapters), recipe.schedule.steps
+        guides, steps = self._guides(method, recipe, adapters), recipe.effective_sampling.steps
         drawing = sample(self.model, recipe, adapters, guides)
         first = next(drawing)
         self.steps(drawing, steps - 1, 1)
@@ -104,7 +104,7 @@ class Run:
         if not method.startswith(("controlnet", "instant")):
             return []
         assert profile.controlnet
-        with self.count.on_the_host() if model.plan.companions_aside else nullcontext():
+        with self.count.on_the_host() if model.plan.offload_controlnet else nullcontext():
             self._lend("controlnet", random_controlnet(model.unet))
         guides: list[Guide] = [Edges(model, profile.controlnet, PICTURE, 0.5)]
         if method.startswith("instant"):
@@ -115,13 +115,13 @@ class Run:
         if recipe.draft:
             with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):  # Of no values.
                 save_file(few_step_lora(model.unet), Path(folder, "lora"))
-                model.profile = profile.but(draft=Companion(name="", source=folder, file="lora"))
+                model.profile = profile.but(draft=AuxiliaryModel(name="", source=folder, file="lora"))
                 assert model.draft
             self.count.peak = self.count.now  # The twin's empty weights were never anywhere.
         return guides
 
     def _lend(self, role: str, stand_in: object) -> None:
-        self.model.companion(role, SPEC.profile.companions[role], lambda: stand_in)
+        self.model.auxiliary_model(role, SPEC.profile.auxiliary_models[role], lambda: stand_in)
 
 
 def cost_of(method: str, free_gib: float) -> Cost:

@@ -37,7 +37,8 @@ from blora_core.values.adapter import Adapter, Origin
 from blora_core.values.framing import training_size
 from blora_core.values.model_spec import SDXL, find_model
 from blora_core.values.recipe import Recipe
-from blora_core.values.settings import Profile, Sampling, Training
+from blora_core.values.settings import Profile, Sampling
+from blora_core.values.training import Training
 
 PICTURES = [bundled("assets") / "examples" / name for name in ("cat.jpg", "night-swirls.jpg")]
 STEP, PICTURE = "train_ms_per_step", "picture_s"

@@ -12,7 +12,7 @@ from huggingface_hub import constants
 from huggingface_hub.errors import EntryNotFoundError
 from huggingface_hub.utils._http import default_client_factory
 
-from .values.settings import Companion
+from .values.settings import AuxiliaryModel
 
 _Found = TypeVar("_Found")
 _under_way: list[str] = []  # The repositories that this process is downloading from.
@@ -49,38 +49,38 @@ def repository_file(repository: str, file: str) -> Path:
     return Path(cache_first(repository, partial(huggingface_hub.hf_hub_download, repository, file)))
 
 
-def companion_file(companion: Companion, file: str = "") -> Path:
+def auxiliary_file(auxiliary: AuxiliaryModel, file: str = "") -> Path:
     """Its weights, or another of its files."""
-    if Path(companion.source).is_dir():
-        return Path(companion.source, file or companion.file)
-    return repository_file(companion.source, file or companion.file)
+    if Path(auxiliary.source).is_dir():
+        return Path(auxiliary.source, file or auxiliary.file)
+    return repository_file(auxiliary.source, file or auxiliary.file)
 
 
-def weights_folder(companion: Companion) -> Path:
+def weights_folder(auxiliary: AuxiliaryModel) -> Path:
     """Of a diffusers model: its config, and one file of its weights."""
-    if Path(companion.source).is_dir():
-        return Path(companion.source)
+    if Path(auxiliary.source).is_dir():
+        return Path(auxiliary.source)
 
     def fetch(*, local_files_only: bool) -> Path:
-        download = partial(huggingface_hub.hf_hub_download, companion.source, local_files_only=local_files_only)
+        download = partial(huggingface_hub.hf_hub_download, auxiliary.source, local_files_only=local_files_only)
         download("config.json")
         with suppress(EntryNotFoundError):
-            return Path(download(companion.file or "diffusion_pytorch_model.fp16.safetensors")).parent
-        return Path(download(companion.file or "diffusion_pytorch_model.safetensors")).parent
+            return Path(download(auxiliary.file or "diffusion_pytorch_model.fp16.safetensors")).parent
+        return Path(download(auxiliary.file or "diffusion_pytorch_model.safetensors")).parent
 
-    return cache_first(companion.source, fetch)
+    return cache_first(auxiliary.source, fetch)
 
 
 def hub_api(*, anonymous: bool) -> huggingface_hub.HfApi:
     return huggingface_hub.HfApi(token=False if anonymous else None)
 
 
-def gigabytes_to_fetch(companions: Iterable[Companion]) -> float:
-    return sum(companion.gigabytes for companion in set(companions) if not _is_at_hand(companion))
+def gigabytes_to_fetch(auxiliary_models: Iterable[AuxiliaryModel]) -> float:
+    return sum(auxiliary.gigabytes for auxiliary in set(auxiliary_models) if not _is_at_hand(auxiliary))
 
 
-def _is_at_hand(companion: Companion) -> bool:
-    return Path(companion.source).is_dir() or is_cached(companion.source, companion.file or "config.json")
+def _is_at_hand(auxiliary: AuxiliaryModel) -> bool:
+    return Path(auxiliary.source).is_dir() or is_cached(auxiliary.source, auxiliary.file or "config.json")
 
 
 def is_cached(repository: str, file: str) -> bool:

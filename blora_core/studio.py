@@ -61,23 +61,23 @@ class Studio:
 
     # Starting
 
-    def request(self, name: str, tasks: Sequence[Task], urgency: Urgency = Urgency.NOW) -> None:
+    def submit(self, name: str, tasks: Sequence[Task], urgency: Urgency = Urgency.NOW) -> None:
         if self.limits and tasks:
-            everyones = {(self.owner, name), *self.jobs.requests()}
+            everyones = {(self.owner, name), *self.jobs.wants()}
             self.limits.check(jobs=sum(owner == self.owner for owner, _ in everyones), server_jobs=len(everyones))
             self.limits.check_room(self.library)
-        self.jobs.request(self.owner, name, tasks, urgency)
+        self.jobs.submit(self.owner, name, tasks, urgency)
 
     def learn(self, card: Card, request: str = "") -> None:
         """Unless the request has a name, it is the card's own."""
-        self.request(request or card.key, self.plan.learning(card))
+        self.submit(request or card.key, self.plan.learning(card))
         self.draw_samples(card)
 
     def draw_samples(self, card: Card) -> None:
         """They wait for the card's learning, and end with it."""
         missing = [sample for sample in self.recipes.samples(card).values() if not self.library.has(sample.key)]
         if missing and not card.lab:
-            self.jobs.request(self.owner, f"samples of {card.id}", [Draw(output=s) for s in missing], Urgency.SAMPLES)
+            self.jobs.submit(self.owner, f"samples of {card.id}", [Draw(output=s) for s in missing], Urgency.SAMPLES)
 
     def create(self, recipe: Recipe, count: int = 1, *, varied: bool = False) -> list[Output]:
         """Start pictures for the history: from consecutive seeds, or else as small variations."""
@@ -89,7 +89,7 @@ class Studio:
         outputs = [Output.result(one, batch) for one in recipes]
         tasks = self.plan.results(outputs)
         self.list_cards(recipe)
-        self.request(outputs[0].key, tasks)
+        self.submit(outputs[0].key, tasks)
         return outputs
 
     def list_cards(self, recipe: Recipe) -> None:
@@ -102,7 +102,7 @@ class Studio:
 
     def resume(self, results: Sequence[Output]) -> None:
         if results:
-            self.request(results[0].key, self.plan.results(results))
+            self.submit(results[0].key, self.plan.results(results))
 
     def adopt(self, png: Path) -> Output:
         """The result that a PNG is a copy of. One from elsewhere joins the library."""
@@ -121,7 +121,7 @@ class Studio:
         tasks, new = self.plan.study(study), not self.library.has(study.key)
         self.keep(study)
         try:
-            self.request(study.key, tasks, Urgency.STUDY)
+            self.submit(study.key, tasks, Urgency.STUDY)
         except InputError:
             if new:
                 self._forget_study(study)

@@ -12,7 +12,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 import pytest
 from safetensors.torch import save_file
 
-from benchmarks.companions import few_step_lora, random_controlnet, random_image_encoder, random_ip_adapter
+from benchmarks.auxiliary_models import few_step_lora, random_controlnet, random_image_encoder, random_ip_adapter
 from blora_core.engine.load import load_model
 from blora_core.store.config import Config
 from blora_core.values.model_spec import find_model

@@ -4,7 +4,7 @@ import itertools
 
 from blora_core.jobs.claims import Claims, take_back
 from blora_core.jobs.runner import Runner
-from blora_core.jobs.turns import Turns
+from blora_core.jobs.scheduler import Scheduler
 
 
 class GatedWorker:
@@ -16,7 +16,7 @@ class GatedWorker:
     def _start(self):
         clock = itertools.count().__next__  # Every step is late enough to look at the queue.
         self.device, self.scoring = (
-            Turns(
+            Scheduler(
                 Claims(self.studio.jobs.database, self.studio.spec.model.id, "gated", on_device=on), self.runner, clock
             )
             for on in (True, False)
@@ -40,8 +40,8 @@ class GatedWorker:
         raise AssertionError("the work never ended")
 
     def restart(self, *, died):
-        for begun in self.device._begun:
-            begun.work.close()  # As the end of its process would free its locks.
+        for running in self.device._running:
+            running.work.close()  # As the end of its process would free its locks.
         self.device._saver.shutdown()
         take_back(self.studio.jobs.database, ["gated"], died=died)
         self._start()

@@ -15,7 +15,7 @@ from benchmarks.processes import Process, wait_for
 from blora_core.engine.train import Trainer
 from blora_core.jobs.checkpoint import Checkpoint
 from blora_core.store.card import checkpoint_key
-from blora_core.values.settings import Training
+from blora_core.values.training import Training
 
 from .support import CAT, ROOT, learn, steps_done
 

@@ -115,7 +115,7 @@ def test_foreign_adapters_take_their_triggers_and_blend(blora, tmp_path):
 
     recipe = Recipe.from_png(tmp_path / "a.png")
     assert (recipe.main_text, Image.open("a.png").size) == ("A [v1] in [v] style", (96, 64))
-    assert [(half.block, half.weight) for half in recipe.halves] == [("W4", 1), ("W5", 0.5), ("W5", 0.5)]
+    assert [(term.block, term.weight) for term in recipe.lora_terms] == [("W4", 1), ("W5", 0.5), ("W5", 0.5)]
 
 
 def test_a_grid_writes_a_sheet_and_cells_that_replay(blora, trainings, tmp_path):

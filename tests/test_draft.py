@@ -11,7 +11,7 @@ from blora_core.engine.train import Trainer
 from blora_core.values import wording
 from blora_core.values.model_spec import SDXL, find_model
 from blora_core.values.recipe import Recipe
-from blora_core.values.settings import Training
+from blora_core.values.training import Training
 
 from .support import HOUSE, TINY, final_latents, pixel_gap, tiny_recipe
 
@@ -32,7 +32,10 @@ def test_a_draft_is_what_stock_diffusers_draws_and_leaves_the_unet_and_training_
     ).images
     assert pixel_gap(ours, stock) <= 2
     assert (
-        pixel_gap(ours, model.vae.decode(final_latents(model, recipe.but(draft=False, sampling=recipe.schedule)))) > 20
+        pixel_gap(
+            ours, model.vae.decode(final_latents(model, recipe.but(draft=False, sampling=recipe.effective_sampling)))
+        )
+        > 20
     )
     torch.testing.assert_close(model.unet.state_dict(), before, rtol=0, atol=0)
     first, second = (list(Trainer(one, [ours], "A [v]", Training(steps=2, rank=2))) for one in (model, tiny))

@@ -14,7 +14,7 @@ from blora_core.engine.graphs import Graphs
 from blora_core.engine.model import Model
 from blora_core.engine.train import Trainer
 from blora_core.store.config import Config
-from blora_core.values.settings import Training
+from blora_core.values.training import Training
 
 from .support import CAT, TINY, error, final_latents, tiny_recipe
 
@@ -36,9 +36,9 @@ def trainer(model, prompt="A [v1]", **settings):
     ("free", "plan"),
     [
         (78, MemoryPlan(graphs=True)),
-        (14.5, MemoryPlan(text_aside=True, graphs=True)),
-        (11.5, MemoryPlan(text_aside=True, companions_aside=True)),
-        (7.5, MemoryPlan(text_aside=True, companions_aside=True, checkpointing=True, tight=True)),
+        (14.5, MemoryPlan(offload_text_encoders=True, graphs=True)),
+        (11.5, MemoryPlan(offload_text_encoders=True, offload_controlnet=True)),
+        (7.5, MemoryPlan(offload_text_encoders=True, offload_controlnet=True, checkpointing=True, tight=True)),
     ],
 )
 def test_the_plan_follows_the_free_memory(free, plan):

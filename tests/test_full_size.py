@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from benchmarks.companions import random_controlnet
+from benchmarks.auxiliary_models import random_controlnet
 from blora_core.engine.devices import GIB
 from blora_core.engine.guides.edges import Edges
 from blora_core.engine.guides.source import Redraw
@@ -26,7 +26,8 @@ from blora_core.store.card import Card
 from blora_core.values.adapter import Adapter, Origin
 from blora_core.values.model_spec import SDXL, find_controlnet, find_model
 from blora_core.values.recipe import Recipe
-from blora_core.values.settings import Sampling, Training
+from blora_core.values.settings import Sampling
+from blora_core.values.training import Training
 
 from .checkpoint import single_file
 from .support import CAT, ROOT

@@ -60,7 +60,7 @@ def test_the_slider_runs_from_the_papers_picture_to_the_photos_layout(stylize):
 
     assert recipe_in(free) == recipe_in(stylize(content=PHOTO))
     assert recipe_in(free).source is None
-    assert (kept.edges, kept.redraw, unlearned.edges, unlearned.keep_layout) == (1, 0.4, 0.7, 0.7)
+    assert (kept.edges, kept.img2img_strength, unlearned.edges, unlearned.keep_layout) == (1, 0.4, 0.7, 0.7)
 
 
 def test_a_soft_picture_without_edges_is_kept_by_its_latents_alone(stylize, tmp_path):

@@ -5,13 +5,14 @@ import pytest
 from blora_core.store.study import Heading, Study
 from blora_core.values.adapter import Origin
 from blora_core.values.model_spec import ModelName
-from blora_core.values.recipe import Ingredient, Recipe
-from blora_core.values.settings import Sampling, Training
+from blora_core.values.recipe import AdapterRef, Recipe
+from blora_core.values.settings import Sampling
+from blora_core.values.training import Training
 
 from .support import recent_studies
 
 MODEL = ModelName(id="a" * 24, name="m")
-PART = Ingredient(adapter="d" * 24, name="n", trigger="[v1]", blocks=["W4"])
+PART = AdapterRef(adapter="d" * 24, name="n", trigger="[v1]", blocks=["W4"])
 PLAIN = Recipe(model=MODEL, content=PART, size=(128, 128))
 FULL = PLAIN.but(
     styles=[PART.but(blocks=["W5"], weight=1e-7)],

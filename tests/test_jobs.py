@@ -25,7 +25,7 @@ ENDLESS = 20_000
 def served(server, request):
     studio = server.wait_for_workers().studio(request.node.name[:60].replace("[", "-").replace("]", ""))
     yield studio
-    for owner, request in server.jobs.requests():
+    for owner, request in server.jobs.wants():
         server.jobs.withdraw(owner, request)
 
 

@@ -21,9 +21,9 @@ from blora_core.engine.sample import mix, place, sample
 from blora_core.engine.train import Trainer
 from blora_core.values.adapter import Adapter, Origin, read_adapter
 from blora_core.values.blocks import Block
-from blora_core.values.methods import first_phase, training_by
 from blora_core.values.model_spec import find_model
-from blora_core.values.settings import Sampling, Training
+from blora_core.values.settings import Sampling
+from blora_core.values.training import TRAINING_METHODS, Training
 
 from .support import RECORDINGS, TINY, error, pixel_gap, recorded_factors, tiny_recipe
 
@@ -94,7 +94,7 @@ def test_ziplora_follows_its_recording(tiny):
     ]
     prompts, training = (
         [settings[role]["prompt"] for role in ("content", "style")],
-        training_by("ziplora", Training(steps=50, lr=0.01)),
+        TRAINING_METHODS["ziplora"].settings(Training(steps=50, lr=0.01)),
     )
     trainer = Trainer(tiny, [HOUSE_PICTURE, RINGS_PICTURE], prompts, training, parents)
     trainer.draw = lambda n: RandomDraw(
@@ -159,9 +159,9 @@ def test_consislora_follows_its_recording(tiny, phase, training):
 
 
 def test_consislora_has_its_papers_schedule_and_draws(tiny):
-    style = training_by("consislora-style", Training())
-    content = first_phase(style)
-    assert content == training_by("consislora", Training())
+    style = TRAINING_METHODS["consislora-style"].settings(Training())
+    content = style.by.first_phase_of(style)
+    assert content == TRAINING_METHODS["consislora"].settings(Training())
     assert [(one.steps, one.noise_steps, one.lr) for one in (content, style)] == [(1500, 500, 2e-4), (1000, 0, 1e-4)]
 
     plain, offset = (Trainer(tiny, [HOUSE_PICTURE], "A [v]", one.but(rank=1), [{}]) for one in (content, style))
@@ -172,7 +172,7 @@ def test_consislora_has_its_papers_schedule_and_draws(tiny):
 
 
 def test_styledrops_saved_adapter_draws_what_its_training_saw(tiny, tmp_path):
-    training = training_by("styledrop", Training(steps=15, rank=4, lr=2e-3))
+    training = TRAINING_METHODS["styledrop"].settings(Training(steps=15, rank=4, lr=2e-3))
     trainer = Trainer(tiny, [RINGS_PICTURE], "A picture in [v] style", training)
     list(trainer)
     (path := tmp_path / "a.safetensors").write_bytes(

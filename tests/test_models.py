@@ -22,7 +22,8 @@ from blora_core.engine.train import Trainer
 from blora_core.store.hub import HubAdapter
 from blora_core.values.adapter import read_adapter
 from blora_core.values.model_spec import SDXL, find_model
-from blora_core.values.settings import Sampling, Training
+from blora_core.values.settings import Sampling
+from blora_core.values.training import Training
 
 from .browsing import click, open_tab
 from .checkpoint import single_file

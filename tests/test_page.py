@@ -41,7 +41,7 @@ def test_two_uploads_give_a_result_that_the_slider_redraws_without_learning(page
     expect(page.locator("#caption")).to_contain_text("strength 0.4")
     second = result_of(page)
 
-    assert [part.name for part in Recipe.from_png(first).ingredients] == ["cat", "night-swirls"]
+    assert [part.name for part in Recipe.from_png(first).refs] == ["cat", "night-swirls"]
     assert Recipe.from_png(second) == Recipe.from_png(first).with_alpha(0.4)
     assert pixel_gap(first, second) > 0
     assert {key: library.path(key).stat().st_mtime for key in library.keys("adapters")} == learned

@@ -147,7 +147,7 @@ def test_the_frame_is_shown_and_moved_and_the_composition_slider_redraws(page):
     expect(page.locator("#caption")).to_contain_text("composition 1")
 
     kept = Recipe.from_png(result_of(page))
-    assert (first.across, kept.source.redraw, kept.but(source=None)) == (0, 0.4, first)
+    assert (first.across, kept.source.img2img_strength, kept.but(source=None)) == (0, 0.4, first)
     click(page, "More like this")
     expect(page.locator("#caption")).to_contain_text(f"seed {first.seed} · variation")
 

@@ -13,7 +13,8 @@ from blora_core.engine.sample import sample
 from blora_core.engine.train import Trainer
 from blora_core.values.adapter import read_adapter
 from blora_core.values.framing import Crop, framed
-from blora_core.values.settings import Sampling, Training
+from blora_core.values.settings import Sampling
+from blora_core.values.training import Training
 
 from .support import RECORDINGS, error, house, pixel_gap, recorded_factors, rings, tiny_recipe
 

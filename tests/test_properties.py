@@ -11,7 +11,8 @@ from blora_core.engine.sample import mix
 from blora_core.values.adapter import Adapter, Origin, Pair, read_adapter
 from blora_core.values.blocks import Block, block_of
 from blora_core.values.recipe import Recipe
-from blora_core.values.settings import Sampling, Training
+from blora_core.values.settings import Sampling
+from blora_core.values.training import Training
 
 from .support import house, recorded_factors, rings, tiny_recipe
 

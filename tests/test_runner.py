@@ -11,7 +11,8 @@ from blora_core.jobs.runner import Runner
 from blora_core.jobs.tasks import Draw, Learn
 from blora_core.store.output import Output
 from blora_core.values.model_spec import find_model
-from blora_core.values.settings import Sampling, Training
+from blora_core.values.settings import Sampling
+from blora_core.values.training import Training
 
 from .support import CAT, TINY
 

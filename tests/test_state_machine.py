@@ -42,8 +42,7 @@ class Machine(RuleBasedStateMachine):
 
     def want(self, request, outputs):
         self.wanted[request] = {
-            output.key: {f"adapters/{part.adapter}.safetensors" for part in output.recipe.ingredients}
-            for output in outputs
+            output.key: {f"adapters/{part.adapter}.safetensors" for part in output.recipe.refs} for output in outputs
         }
 
     @rule(number=picks, learned=st.booleans())

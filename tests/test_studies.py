@@ -42,7 +42,7 @@ def test_the_diagonal_redraws_each_picture_and_each_is_learned_once(studio):
         ["A [c]", "A [c] in [s] style"],
         ["A [c] in [s] style", "A [c]"],
     ]
-    assert study.cells[0][0].halves == studio.recipes.reconstruction(cards[0]).halves
+    assert study.cells[0][0].lora_terms == studio.recipes.reconstruction(cards[0]).lora_terms
     assert [task.card for task in studio.plan.study(study) if isinstance(task, Learn)] == cards
     assert studio.plan.forecast(study).startswith("4 cells, 2 to learn first: the time is known once")
     run_here(studio, studio.plan.study(study)[:3])

@@ -11,7 +11,7 @@ from blora_core.engine.load import load_model
 from blora_core.engine.train import Trainer
 from blora_core.values.blocks import Block, block_of
 from blora_core.values.model_spec import find_model
-from blora_core.values.settings import Training
+from blora_core.values.training import Training
 
 from .support import TINY, error, final_latents, tiny_recipe
 

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..values.blocks import Block
 from ..values.declaration import Setting
 from ..values.layouts import Layout
-from ..values.methods import Method
+from ..values.methods import METHODS
 from ..values.picture import FORMATS
 from ..values.recipe import DRAWING_SETTINGS, FINISH_SETTINGS, SETTINGS
 
@@ -50,7 +50,7 @@ def build_parser() -> Parser:
     _convert(command("convert", ".convert", "rewrite an adapter file for another tool", model=False))
     _grid(command("grid", ".grids", "draw every content in every style, as a sheet and its cells"))
     _grid(evaluate := command("evaluate", ".grids", "draw a grid and score its likeness to the pictures"))
-    evaluate.add_argument("--method", nargs="+", action="extend", choices=get_args(Method), help="a column for each")
+    evaluate.add_argument("--method", nargs="+", action="extend", choices=list(METHODS), help="a column for each")
     command("doctor", ".doctor", "check this machine, and print a report to attach to a bug")
     worker = command("worker", ".processes", "take jobs from the studio's queues")
     worker.add_argument("--parent", type=int, help=argparse.SUPPRESS)

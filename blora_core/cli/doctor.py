@@ -69,7 +69,11 @@ def _report(options: Namespace) -> Iterator[Line]:
 
 
 def _cached(config: Config, spec: ModelSpec) -> Iterator[Line]:
-    for source in (spec.source, *(companion.source for companion in spec.profile.companions.values()), config.scorer):
+    for source in (
+        spec.source,
+        *(auxiliary.source for auxiliary in spec.profile.auxiliary_models.values()),
+        config.scorer,
+    ):
         if not os.path.exists(source):
             size = cached_bytes(source)
             yield "Cached", f"{source}: {f'{size / 1e9:.1f} GB' if size else 'nothing; it is downloaded on first use'}"

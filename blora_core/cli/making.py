@@ -13,7 +13,7 @@ from ..values import wording
 from ..values.adapter import read_adapter
 from ..values.methods import training_by
 from ..values.picture import delivered
-from ..values.settings import Training, TrainingMethod
+from ..values.training import Training
 from .reporting import say, say_if_unfinished, started
 
 
@@ -41,7 +41,7 @@ def stylize(arguments: Namespace) -> None:
 
 def _training(options: Namespace, usual: Training) -> Training:
     """ConsisLoRA's file is its last phase's, which serves as a content and as a style."""
-    method: TrainingMethod = "consislora-style" if options.method == "consislora" else options.method
+    method: str = "consislora-style" if options.method == "consislora" else options.method
     if options.blocks and method != "b-lora":
         raise InputError("Only B-LoRA takes --blocks. The other methods have their own.")
     chosen = {name: getattr(options, name) for name in ("steps", "rank", "lr", "seed", "prompt", "blocks")}

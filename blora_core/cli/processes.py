@@ -34,7 +34,7 @@ def serve(options: Namespace) -> None:
         server = import_ui("server")
         found = surveyed.result()
     spec, devices = found.spec(options.model), list(found.devices)
-    if devices == ["cpu"] and spec.profile.finish and not options.device and (os.cpu_count() or 1) > 1:
+    if devices == ["cpu"] and spec.finisher.one_thread and not options.device and (os.cpu_count() or 1) > 1:
         devices *= 2  # Such a model runs on one thread, so a content and a style can be learned at once.
     with ExitStack() as running:
         tidy = running.enter_context(

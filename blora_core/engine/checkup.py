@@ -12,7 +12,7 @@ from torch import Tensor
 from ..values.adapter import Adapter, Origin
 from ..values.blocks import CONTENT, STYLE
 from ..values.model_spec import SDXL, find_model
-from ..values.recipe import Ingredient, Recipe
+from ..values.recipe import AdapterRef, Recipe
 from .model import Model
 from .sample import place, sample
 from .train import AHEAD, Trainer
@@ -34,7 +34,7 @@ def checkup(model: Model) -> Timing:
     adapter = Adapter(trainer.pairs(), Origin())
     del trainer
     factors = {adapter.fingerprint: place(model, adapter, "")}
-    style = Ingredient(adapter=adapter.fingerprint, name="", trigger="[v]", blocks=(CONTENT, STYLE))
+    style = AdapterRef(adapter=adapter.fingerprint, name="", trigger="[v]", blocks=(CONTENT, STYLE))
     recipe = Recipe(model=find_model(SDXL).model, styles=(style,), size=size, sampling=profile.sampling.but(steps=5))
     sampling_step = _pace(sample(model, recipe, factors), 2, 3)
     *_, last = sample(model, recipe.with_alpha(0.5), factors)

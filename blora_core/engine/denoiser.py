@@ -75,7 +75,7 @@ class Denoiser:
 
     def _stage(self, block: Any, index: int, hidden: Tensor, time: Tensor, conditioning: Conditioning) -> Tensor:
         """A resnet, and the transformer after it if there is one."""
-        hidden = self._kept_or_repeated(_resnet, conditioning, block.resnets[index], hidden, time)
+        hidden = self._maybe_checkpoint(_resnet, conditioning, block.resnets[index], hidden, time)
         transformers = getattr(block, "attentions", ())
         if index < len(transformers) and transformers[index]:
             return self._transformer(transformers[index], hidden, conditioning)
@@ -88,11 +88,11 @@ class Denoiser:
             f"{name}.proj_in", transformer.proj_in, hidden.permute(0, 2, 3, 1).reshape(-1, channels), conditioning
         )
         for layer in transformer.transformer_blocks:
-            hidden = self._kept_or_repeated(_layer, conditioning, self.processors[layer], hidden, rows)
+            hidden = self._maybe_checkpoint(_layer, conditioning, self.processors[layer], hidden, rows)
         hidden = project(f"{name}.proj_out", transformer.proj_out, hidden, conditioning)
         return features + hidden.view(rows, height, width, channels).permute(0, 3, 1, 2)
 
-    def _kept_or_repeated(self, work: Callable[..., Tensor], conditioning: Conditioning, *inputs: Any) -> Tensor:
+    def _maybe_checkpoint(self, work: Callable[..., Tensor], conditioning: Conditioning, *inputs: Any) -> Tensor:
         """With checkpointing, the backward pass does the work again instead of keeping its activations."""
         if self.checkpointing or conditioning.checkpointing:
             output: Tensor = checkpoint(work, conditioning, *inputs, use_reentrant=False, preserve_rng_state=False)

@@ -15,8 +15,8 @@ ROOMY_MAC = 24  # MPS keeps every attention matrix for the backward pass: a trai
 class MemoryPlan:
     """What to trade for memory. Only `tight` alters results, by decoding in tiles."""
 
-    text_aside: bool = False  # The text encoders stay in host memory and visit layer by layer.
-    companions_aside: bool = False  # So does a ControlNet.
+    offload_text_encoders: bool = False  # The text encoders stay in host memory and visit layer by layer.
+    offload_controlnet: bool = False  # So does a ControlNet.
     checkpointing: bool = False
     tight: bool = False  # Adapters, spare weights and the VAE's encoder stay on the host; decoding is tiled.
     graphs: bool = False
@@ -26,16 +26,16 @@ class MemoryPlan:
         """The plan to go on with after running out of memory."""
         if self.graphs:
             return replace(self, graphs=False)
-        if not self.companions_aside:
-            return replace(self, text_aside=True, companions_aside=True)
+        if not self.offload_controlnet:
+            return replace(self, offload_text_encoders=True, offload_controlnet=True)
         return None if self.tight else replace(self, checkpointing=True, tight=True)
 
 
 def plan_for(free: int, *, fast: bool) -> MemoryPlan:
     """The plan for so many free bytes."""
     return MemoryPlan(
-        text_aside=free < RESIDENT * GIB,
-        companions_aside=free < GRAPHS * GIB,
+        offload_text_encoders=free < RESIDENT * GIB,
+        offload_controlnet=free < GRAPHS * GIB,
         checkpointing=free < ROOMY * GIB,
         tight=free < ROOMY * GIB,
         graphs=fast and free >= GRAPHS * GIB,

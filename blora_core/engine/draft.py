@@ -5,16 +5,16 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 
-from ..downloads import companion_file
-from ..values.settings import Companion
+from ..downloads import auxiliary_file
+from ..values.settings import AuxiliaryModel
 
 
-def with_lora(pipe: Any, lora: Companion) -> Any:
+def with_lora(pipe: Any, lora: AuxiliaryModel) -> Any:
     """A twin of the UNet that shares its weights, so that mixes reach it and the LoRA never reaches the original.
 
     Adding the LoRA into the weights instead would take a second copy of all of them, to put them back from.
     """
-    tensors, alphas = pipe.lora_state_dict(load_file(companion_file(lora)), unet_config=pipe.unet.config)
+    tensors, alphas = pipe.lora_state_dict(load_file(auxiliary_file(lora)), unet_config=pipe.unet.config)
     with torch.device("meta"):
         twin = type(pipe.unet).from_config(pipe.unet.config)
     twin.load_state_dict(pipe.unet.state_dict(), assign=True)

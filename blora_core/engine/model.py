@@ -14,8 +14,9 @@ from torch import Tensor, nn
 from ..errors import InputError, failing_as
 from ..values.blocks import block_around
 from ..values.framing import Size
-from ..values.methods import LEAST_GIB, NAMES
-from ..values.settings import Companion, Profile
+from ..values.methods import Method
+from ..values.settings import AuxiliaryModel, Profile
+from ..values.training import TrainingMethod
 from .autoencoder import Autoencoder
 from .denoiser import Denoiser
 from .devices import MemoryPlan, is_out_of_memory
@@ -61,10 +62,10 @@ class Model:
         self.graphs.switch(enabled=plan.graphs)
         self.denoiser.checkpointing = plan.checkpointing
         self.vae.fit(self.store, tiled=plan.tight)
-        self._companions: dict[str, tuple[Companion, Any]] = {}  # They come back when they are needed.
+        self._auxiliary_models: dict[str, tuple[AuxiliaryModel, Any]] = {}  # They come back when they are needed.
         for encoder in (self.pipe.text_encoder, self.pipe.text_encoder_2):
             remove_hook_from_submodules(encoder.requires_grad_(False).eval())
-            if plan.text_aside:
+            if plan.offload_text_encoders:
                 cpu_offload(encoder, self.device)
             else:
                 encoder.to(self.device)
@@ -78,26 +79,26 @@ class Model:
             finally:
                 self.graphs.mix = None
 
-    def companion(self, role: str, which: Companion, load: Callable[[], _Loaded]) -> _Loaded:
+    def auxiliary_model(self, role: str, which: AuxiliaryModel, load: Callable[[], _Loaded]) -> _Loaded:
         """Loaded on first use. One is kept for each role."""
-        if self._companions.get(role, [None])[0] != which:
-            if self._companions.pop(role, None):
+        if self._auxiliary_models.get(role, [None])[0] != which:
+            if self._auxiliary_models.pop(role, None):
                 self.graphs.switch(enabled=self.graphs.enabled)
             with failing_as(f"{which.name} could not be downloaded or loaded", unless=is_out_of_memory):
-                self._companions[role] = which, load()
-        loaded: _Loaded = self._companions[role][1]
+                self._auxiliary_models[role] = which, load()
+        loaded: _Loaded = self._auxiliary_models[role][1]
         return loaded
 
     @property
     def draft(self) -> Denoiser:
         lora = self.profile.draft
         assert lora
-        return self.companion("draft", lora, lambda: Denoiser(with_lora(self.pipe, lora), fuse=False))
+        return self.auxiliary_model("draft", lora, lambda: Denoiser(with_lora(self.pipe, lora), fuse=False))
 
-    def check_room(self, method: str) -> None:
-        if self.dtype != torch.float32 and self.plan.free_gib < (least := LEAST_GIB.get(method, 0)):
-            free = self.plan.free_gib
-            raise InputError(f"{NAMES[method]} needs {least} GB free on the card, which has {free:.1f}. B-LoRA fits.")
+    def check_room(self, method: Method | TrainingMethod) -> None:
+        least, free = method.least_gib, self.plan.free_gib
+        if self.dtype != torch.float32 and free < least:
+            raise InputError(f"{method.label} needs {least} GB free on the card, which has {free:.1f}. B-LoRA fits.")
 
     def check_text(self, prompt: str) -> None:
         """The encoders would cut a long prompt short, and with it the style at its end."""

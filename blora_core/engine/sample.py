@@ -1,4 +1,4 @@
-"""Drawing a recipe: add its adapter halves to the UNet, and denoise."""
+"""Drawing a recipe: add its LoRA terms to the UNet, and denoise."""
 
 from collections import defaultdict
 from collections.abc import Generator, Mapping, Sequence
@@ -49,9 +49,9 @@ def place(model: Model, adapter: Adapter, name: str) -> Factors:
 
 def mix(recipe: Recipe, adapters: Mapping[str, Factors]) -> dict[nn.Linear, list[Term]]:
     terms = defaultdict(list)
-    for adapter, block, weight in recipe.halves:
+    for adapter, block, weight in recipe.lora_terms:
         if block not in adapters[adapter]:
-            name = next(part.name for part in (*recipe.adapters, *recipe.ingredients) if part.adapter == adapter)
+            name = next(part.name for part in (*recipe.adapters, *recipe.refs) if part.adapter == adapter)
             raise InputError(f"{name} has no weights for block {block}.")
         for layer, (down, up) in adapters[adapter][block].items():
             terms[layer].append(Term(weight, down, up))
@@ -82,7 +82,7 @@ def sample(
     noise: Tensor | None = None,
 ) -> Generator[SamplingStep, None, None]:
     """Denoise step by step. The UNet holds the mix until this ends or is closed."""
-    sampling, denoiser = recipe.schedule, model.draft if recipe.draft else model.denoiser
+    sampling, denoiser = recipe.effective_sampling, model.draft if recipe.draft else model.denoiser
     scheduler = scheduler_for(model, sampling)
     noise = (starting_noise(model, recipe) if noise is None else noise).to(model.device)
     start = Start(scheduler, noise, noise * scheduler.init_noise_sigma)
@@ -120,7 +120,7 @@ def recipe_conditioning(model: Model, denoiser: Denoiser, recipe: Recipe) -> Con
     """Under guidance it has two rows, of which the first is the unconditional one."""
     states = torch.stack([model.encode_text(text).states for text in recipe.block_texts.values()])  # (8, 1, 77, width)
     main, size = model.encode_text(recipe.main_text), model.size_ids(recipe.size)
-    if recipe.schedule.guidance <= 1:
+    if recipe.effective_sampling.guidance <= 1:
         return denoiser.condition(states, main.pooled, size)
     blank = not recipe.negative and model.pipe.config.force_zeros_for_empty_prompt
     negative = Encoded(*map(torch.zeros_like, main)) if blank else model.encode_text(recipe.spelled(recipe.negative))
@@ -133,6 +133,6 @@ def _pass(denoiser: Denoiser, conditioning: Conditioning, noisy: Tensor, timeste
 
 
 def _clean(model: Model, noisy: Tensor, prediction: Tensor, timestep: int) -> Tensor:
-    share: Tensor = model.noising.alphas_cumprod[timestep]
-    signal, noise = share.sqrt(), (1 - share).sqrt()
+    alpha_bar: Tensor = model.noising.alphas_cumprod[timestep]
+    signal, noise = alpha_bar.sqrt(), (1 - alpha_bar).sqrt()
     return signal * noisy - noise * prediction if model.predicts_velocity else (noisy - noise * prediction) / signal

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..errors import InputError
 from ..values.adapter import Pair
 from ..values.blocks import Block
-from ..values.settings import Training
+from ..values.training import Training
 from .autoencoder import Posterior
 from .conditioning import Conditioning
 from .methods import METHODS
@@ -40,7 +40,7 @@ class Trainer:
     ) -> None:
         self.model, self.training, self.done = model, training, 0
         self.updating = False  # While it is, the weights and the count of steps disagree.
-        self.method = METHODS[training.method](model, training, parents)
+        self.method = METHODS[training.by](model, training, parents)
         if not self.method.layers:
             raise InputError(f"This model has no block {' or '.join(training.blocks)} to train.")
         groups = self.method.seen_together(pictures, [prompts] * len(pictures) if isinstance(prompts, str) else prompts)
@@ -78,9 +78,9 @@ class Trainer:
         conditionings, (mean, std) = self.conditionings[draws[0].picture], self.posteriors[draws[0].picture]
         _, *columns = zip(*draws, strict=True)
         columns.append(
-            tuple(self.method.emphasis(step, draw.timesteps) for step, draw in zip(steps, draws, strict=True))
+            tuple(self.method.loss_weight(step, draw.timesteps) for step, draw in zip(steps, draws, strict=True))
         )
-        posterior_noise, noise, timesteps, emphasis = (torch.cat(column).to(model.device) for column in columns)
+        posterior_noise, noise, timesteps, loss_weight = (torch.cat(column).to(model.device) for column in columns)
         latents = (mean + std * posterior_noise) * model.vae.scale
         target = model.noising.get_velocity(latents, noise, timesteps) if model.predicts_velocity else noise
         noisy = model.noising.add_noise(latents, noise, timesteps)
@@ -88,7 +88,7 @@ class Trainer:
         if self.ahead > 1:
             features = model.graphs.run("descend", model.denoiser.descend, conditionings[0], noisy, timesteps)
         by_step = zip(
-            *(batch.chunk(len(draws)) for batch in (target, noisy, timesteps, emphasis, *features)), strict=True
+            *(batch.chunk(len(draws)) for batch in (target, noisy, timesteps, loss_weight, *features)), strict=True
         )
         return [Example(conditionings, own[0], own[1], own[2], own[3], own[4:]) for own in by_step]
 
@@ -149,4 +149,4 @@ class Trainer:
     def _conditioning(self, prompt: str) -> Conditioning:
         model, (states, pooled) = self.model, self.model.encode_text(prompt)
         conditioning = model.denoiser.condition(states.expand(len(Block), -1, -1, -1), pooled, model.size_ids((0, 0)))
-        return conditioning._replace(checkpointing=self.training.whole and model.plan.text_aside)
+        return conditioning._replace(checkpointing=self.training.by.whole and model.plan.offload_text_encoders)

@@ -53,8 +53,8 @@ class Drawer:
             started = time.monotonic()
             picture = finished(self.library, recipe, Drawing(picture, plain))
             self.seconds["finishing"] = time.monotonic() - started
-        elif recipe.delivered:
-            picture = picture.resize(recipe.delivered, Image.Resampling.LANCZOS)
+        elif recipe.output_size:
+            picture = picture.resize(recipe.output_size, Image.Resampling.LANCZOS)
             if recipe.enlarged:
                 yield from self._add_detail(picture, [guide for guide in guides if isinstance(guide, Instant)])
         self.seconds["drawing"] = time.monotonic() - self._started - self.seconds["finishing"]
@@ -72,8 +72,8 @@ class Drawer:
         if not source:
             return guides
         picture = source_to_draw(self.library, recipe)
-        if source.redraw < 1:
-            guides.append(Redraw(self.model, recipe, picture, source.redraw))
+        if source.img2img_strength < 1:
+            guides.append(Redraw(self.model, recipe, picture, source.img2img_strength))
         if source.edges and self.profile.controlnet:
             guides.append(Edges(self.model, self.profile.controlnet, picture, source.edges))
         if source.mask and not recipe.finish:  # A finish takes its palette from all of the model's picture.
@@ -85,7 +85,7 @@ class Drawer:
         picture = self.library.view(recipe.references[0], max(recipe.size)).resize(
             recipe.size, Image.Resampling.BICUBIC
         )
-        for latents in inverted(self.model, picture, REFERENCE_CAPTION, recipe.schedule.steps):
+        for latents in inverted(self.model, picture, REFERENCE_CAPTION, recipe.effective_sampling.steps):
             inversion.append(latents)
             self.done = max(len(inversion) - 1, 1)
             yield self._progress(pausable=True)

@@ -35,7 +35,9 @@ class Planner:
         for output in missing:
             self.recipes.check(output.recipe)
             if self.limits:
-                self.limits.check(sampling_steps=output.recipe.schedule.steps, megapixels=output.recipe.megapixels)
+                self.limits.check(
+                    sampling_steps=output.recipe.effective_sampling.steps, megapixels=output.recipe.megapixels
+                )
             tasks.append(Draw(output=output, controlnet=self.recipes.spec.profile.controlnet))
         if score:
             unscored = [output for output in distinct if not library.has(output.score_key(scorer))]
@@ -70,7 +72,7 @@ class Planner:
     def downloads(self, recipes: Iterable[Recipe]) -> float:
         """The gigabytes that are still to be fetched for them."""
         profile = self.recipes.spec.profile
-        return gigabytes_to_fetch(companion for recipe in recipes for companion in recipe.companions(profile))
+        return gigabytes_to_fetch(auxiliary for recipe in recipes for auxiliary in recipe.auxiliary_models(profile))
 
     def forecast(self, study: Study) -> str:
         """What starting it would take, in a sentence."""

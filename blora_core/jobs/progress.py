@@ -61,8 +61,8 @@ class Pace(Stored):
 
 def steps_of(recipe: Recipe, profile: Profile) -> int:
     """All that its picture takes."""
-    steps = recipe.schedule.steps
-    own = steps_taken(steps, recipe.source.redraw if recipe.source else 1) * (1 + recipe.has_own_colours)
+    steps = recipe.effective_sampling.steps
+    own = steps_taken(steps, recipe.source.img2img_strength if recipe.source else 1) * (1 + recipe.has_own_colours)
     inversion = steps if recipe.method == "style-aligned" else 0
     enlarging = len(tiles(recipe.result_size, profile.side)) * steps_taken(steps, TILE_REDRAW) if recipe.enlarged else 0
     return inversion + own + enlarging

@@ -26,7 +26,7 @@ class Jobs:
     def workers(self) -> list[Report]:
         return [report for report in self.roster.alive() if report.model == self.model]
 
-    def request(self, owner: str, name: str, tasks: Sequence[Task], urgency: Urgency) -> None:
+    def submit(self, owner: str, name: str, tasks: Sequence[Task], urgency: Urgency) -> None:
         """Want these tasks done, in place of whatever the request of this name wanted before."""
         by_key = {task.target: task for task in tasks}
         goals = [key for key, task in by_key.items() if not task.preparatory] or list(by_key)
@@ -74,7 +74,7 @@ class Jobs:
         query = sa.select(jobs.c.key, jobs.c.needs).where(jobs.c.owner == owner, UNFINISHED)
         return self.database.read(lambda database: dict(database.execute(query).all()))
 
-    def requests(self, owner: str | None = None) -> list[tuple[str, str]]:
+    def wants(self, owner: str | None = None) -> list[tuple[str, str]]:
         """The owner and name of each unfinished request that somebody made."""
         query = sa.select(wants.c.owner, wants.c.request).distinct().where(wants.c.urgency < int(Urgency.SAMPLES))
         if owner:

@@ -25,17 +25,16 @@ from ..store.library import LARGE, THUMBNAIL, Library
 from ..store.output import Output, Scores
 from ..values.adapter import Adapter, read_adapter
 from ..values.framing import Size
-from ..values.methods import STEP_COST
 from ..values.model_spec import ModelSpec
 from ..values.picture import encoded
-from ..values.recipe import Ingredient
+from ..values.recipe import AdapterRef
 from ..values.settings import Profile
 from .checkpoint import Checkpoint
 from .drawing import Drawer
 from .fast_path import FastPath
 from .progress import Pace, Progress
 from .recovery import Recovery
-from .tasks import Task, Work
+from .tasks import Draw, Learn, Score, Select, Task, Work
 
 ADAPTERS_KEPT = 4  # On the device, at 113 MB each for SDXL.
 
@@ -52,8 +51,7 @@ class Runner:
 
     @cached_property
     def model(self) -> Model:
-        if self.spec.profile.finish:
-            # Rounding changes with the number of threads, and the finish magnifies it. So small a model loses no speed.
+        if self.spec.finisher.one_thread:
             torch.set_num_threads(1)
         return load_model(self.spec, self.device, fast=self.config.fast and not self.fast_path.failure())
 
@@ -69,13 +67,27 @@ class Runner:
     def loaded(self) -> bool:
         return "model" in vars(self)
 
+    def check(self, task: Task) -> None:
+        """Refuse what can be seen to fail, without doing any of it."""
+        match task:
+            case Learn(card=Card(origin=origin)) if origin.training:
+                self.model.check_room(origin.training.by)
+                for prompt in origin.prompts:
+                    self.model.check_text(prompt)
+            case Draw(output=Output(recipe=recipe)):
+                self.model.check_room(recipe.by)
+                for text in {recipe.main_text, recipe.spelled(recipe.negative), *recipe.block_texts.values()}:
+                    self.model.check_text(text)
+            case Score():
+                self.scorer(task.scorer)
+
     def run(self, library: Library, task: Task) -> Work:
         """Make the task's file, unless it is there."""
         if library.has(task.target):
             return None
         for attempt in self.recovery.attempts() if task.on_device else [nullcontext()]:
             with attempt:
-                return (yield from task.run(self, library))
+                return (yield from self._work(library, task))
         raise AssertionError
 
     def complete(self, library: Library, task: Task) -> Generator[Progress, None, None]:
@@ -84,7 +96,19 @@ class Runner:
         if save:
             save()
 
-    def learn(self, library: Library, card: Card) -> Work:
+    def _work(self, library: Library, task: Task) -> Work:
+        match task:
+            case Learn():
+                self.check(task)
+                return self._learn(library, task.card)
+            case Draw():
+                return self._draw(library, task.output, self.spec.profile.overridden(controlnet=task.controlnet))
+            case Score():
+                return self._score(library, task.output, task.scorer)
+            case Select():
+                return self._select(library, task)
+
+    def _learn(self, library: Library, card: Card) -> Work:
         with library.lock(card):
             if not library.has(card.key):
                 with closing(Checkpoint(library.path(checkpoint_key(card.id)))) as checkpoint:
@@ -93,7 +117,7 @@ class Runner:
             library.remove([checkpoint_key(card.id)])
         return None
 
-    def draw(self, library: Library, output: Output, profile: Profile) -> Work:
+    def _draw(self, library: Library, output: Output, profile: Profile) -> Work:
         recipe = output.recipe
         adapters = {part.adapter: self._adapter(library, part) for part in recipe.adapters}
         drawer = Drawer(self.recovery, profile, library, recipe, adapters)
@@ -104,13 +128,13 @@ class Runner:
         self._note_pace(**pace)
         return lambda: library.write(output.key, recipe.to_png(picture, sum(drawer.seconds.values())))
 
-    def select(self, library: Library, upload: str, point: tuple[float, float], target: str) -> Work:
+    def _select(self, library: Library, task: Select) -> Work:
         yield Progress(done=0, total=1)
-        size, embedding = self._segmentable(library, upload)
-        library.write(target, encoded(self.segmenter.select(embedding, point, size), "PNG"))
+        size, embedding = self._segmentable(library, f"uploads/{task.upload}")
+        library.write(task.target, encoded(self.segmenter.select(embedding, task.point, size), "PNG"))
         return None
 
-    def score(self, library: Library, output: Output, scorer: str) -> Work:
+    def _score(self, library: Library, output: Output, scorer: str) -> Work:
         def likeness(card_id: str) -> float | None:
             card = library.find_card(card_id)
             result = self._embedding(library, output.key, scorer)
@@ -143,14 +167,14 @@ class Runner:
                 checkpoint.save_if_due(trainer)
                 yield Progress(done=step.done, total=training.steps, seconds_left=pace * (training.steps - step.done))
                 resumed = time.monotonic()
-        self._note_pace(learning=pace and pace / STEP_COST.get(training.method, 1))
+        self._note_pace(learning=pace and pace / training.by.step_cost)
         return Adapter(trainer.pairs(), card.origin, seconds=(pace or 0) * training.steps)
 
     def _note_pace(self, **measured: float | None) -> None:
         with suppress(OSError):
             Pace.read(self.config, self.spec).overridden(**measured).write(self.config, self.spec)
 
-    def _adapter(self, library: Library, part: Ingredient) -> Factors:
+    def _adapter(self, library: Library, part: AdapterRef) -> Factors:
         if not (path := library.path(adapter_key(part.adapter))).exists():
             raise InputError(f"{part.name} is no longer in the library: add it again.")
         return self._factors(path, part.name)

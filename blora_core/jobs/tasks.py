@@ -2,22 +2,17 @@
 
 from collections.abc import Callable, Generator
 from enum import IntEnum
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, TypeAdapter
 
 from ..store.card import Card, adapter_key
-from ..store.library import Library
 from ..store.output import Output
 from ..values.framing import Share
-from ..values.methods import STEP_COST
-from ..values.settings import Companion, Profile
+from ..values.settings import AuxiliaryModel, Profile
 from ..values.source import mask_key
 from ..values.value import Digest, Value, digest
 from .progress import Pace, Progress, steps_of
-
-if TYPE_CHECKING:
-    from .runner import Runner
 
 Save = Callable[[], None]
 Work = Generator[Progress, None, Save | None]  # What it returns is left to do, and needs no device.
@@ -54,17 +49,7 @@ class Learn(Value):
     def seconds(self, pace: Pace, profile: Profile) -> float | None:
         training = self.card.origin.training
         assert training
-        return pace.learning and pace.learning * STEP_COST.get(training.method, 1) * training.steps
-
-    def check(self, runner: "Runner") -> None:
-        assert self.card.origin.training
-        runner.model.check_room(self.card.origin.training.method)
-        for prompt in self.card.origin.prompts:
-            runner.model.check_text(prompt)
-
-    def run(self, runner: "Runner", library: Library) -> Work:
-        self.check(runner)
-        return runner.learn(library, self.card)
+        return pace.learning and pace.learning * training.by.step_cost * training.steps
 
 
 class Draw(Value):
@@ -74,7 +59,7 @@ class Draw(Value):
 
     kind: Literal["draw"] = "draw"
     output: Output
-    controlnet: Companion | None = None  # In place of the model's own.
+    controlnet: AuxiliaryModel | None = None  # In place of the model's own.
 
     @property
     def target(self) -> str:
@@ -96,15 +81,6 @@ class Draw(Value):
             return None
         finishing = (pace.finishing or 0) * recipe.megapixels if recipe.finish else 0
         return step * steps_of(recipe, profile) + finishing
-
-    def check(self, runner: "Runner") -> None:
-        recipe = self.output.recipe
-        runner.model.check_room(recipe.method)
-        for text in {recipe.main_text, recipe.spelled(recipe.negative), *recipe.block_texts.values()}:
-            runner.model.check_text(text)
-
-    def run(self, runner: "Runner", library: Library) -> Work:
-        return runner.draw(library, self.output, runner.spec.profile.overridden(controlnet=self.controlnet))
 
 
 class Score(Value):
@@ -131,12 +107,6 @@ class Score(Value):
     def seconds(self, pace: Pace, profile: Profile) -> float | None:
         return 0
 
-    def check(self, runner: "Runner") -> None:
-        runner.scorer(self.scorer)
-
-    def run(self, runner: "Runner", library: Library) -> Work:
-        return runner.score(library, self.output, self.scorer)
-
 
 class Select(Value):
     verb: ClassVar = "Selecting"
@@ -160,12 +130,6 @@ class Select(Value):
 
     def seconds(self, pace: Pace, profile: Profile) -> float | None:
         return None
-
-    def check(self, runner: "Runner") -> None:
-        pass
-
-    def run(self, runner: "Runner", library: Library) -> Work:
-        return runner.select(library, self.needs[0], self.point, self.target)
 
 
 Task = Learn | Draw | Score | Select

@@ -22,7 +22,7 @@ from .database import DatabaseDownError
 from .queue import Jobs
 from .roster import Report
 from .runner import Runner
-from .turns import Turns
+from .scheduler import Scheduler
 
 BEAT_SECONDS = 2
 PUTTING_AWAY_SECONDS = 15
@@ -65,7 +65,7 @@ class Worker:
             take_back(self.jobs.database, dead, died=True)
 
     def _use_the_device(self) -> None:
-        turns = self._turns(on_device=True)
+        scheduler = self._scheduler(on_device=True)
         try:
             self.runner.model  # noqa: B018  This loads it.
         except Exception as error:
@@ -74,26 +74,26 @@ class Worker:
         while not self.runner.loaded:
             # Where no worker can do better, each job tries to load the model again, or fails with the cause.
             with suppress(DatabaseDownError):
-                if all(report.failed for report in self.jobs.workers()) and turns.step():
+                if all(report.failed for report in self.jobs.workers()) and scheduler.step():
                     continue
             time.sleep(0.5)
         self._report = self._report.but(status="ready", failed=False)
-        self._work(turns, pause=0.05)
+        self._work(scheduler, pause=0.05)
 
     def _score(self) -> None:
-        self._work(self._turns(on_device=False), pause=0.25)
+        self._work(self._scheduler(on_device=False), pause=0.25)
 
-    def _turns(self, *, on_device: bool) -> Turns:
-        return Turns(Claims(self.jobs.database, self.spec.model.id, self.id, on_device=on_device), self.runner)
+    def _scheduler(self, *, on_device: bool) -> Scheduler:
+        return Scheduler(Claims(self.jobs.database, self.spec.model.id, self.id, on_device=on_device), self.runner)
 
-    def _work(self, turns: Turns, pause: float) -> None:
+    def _work(self, scheduler: Scheduler, pause: float) -> None:
         worked = -float(ALERT_SECONDS)
         while not self._leaving:
-            if turns.step():
+            if scheduler.step():
                 worked = time.monotonic()
             else:
                 time.sleep(pause if time.monotonic() - worked < ALERT_SECONDS else 6 * pause)
-        turns.put_away()
+        scheduler.put_away()
 
 
 def _started(work: Callable[[], None]) -> threading.Thread:

@@ -42,7 +42,7 @@ def _run(studio: Studio, tasks: Sequence[Task], device: str | None, urgency: Urg
 def _hand_over(studio: Studio, tasks: Sequence[Task], urgency: Urgency) -> Steps:
     """Until all is done, or no worker is left."""
     request, by_target = f"command {secrets.token_hex(8)}", {task.target: task for task in tasks}
-    studio.request(request, tasks, urgency)
+    studio.submit(request, tasks, urgency)
     try:
         while studio.jobs.workers() and (states := studio.unfinished(by_target)):
             running = [(by_target[key], state.progress) for key, state in states.items() if state.progress]
@@ -61,7 +61,7 @@ def _run_here(studio: Studio, tasks: Sequence[Task], device: str | None) -> Step
             print(problem, flush=True)
     runner = _runner(studio.config, studio.spec.model_dump_json(), found.devices[0])
     for task in tasks:
-        task.check(runner)
+        runner.check(task)
     for task in tasks:
         with closing(runner.complete(studio.library, task)) as work:  # After Ctrl-C, that saves a checkpoint.
             for progress in work:

@@ -14,7 +14,7 @@ from ..studio import Studio
 from ..values.blocks import Block
 from ..values.framing import Shape
 from ..values.prompts import compose
-from ..values.recipe import DRAWING_SETTINGS, SETTINGS, Ingredient, Recipe
+from ..values.recipe import DRAWING_SETTINGS, SETTINGS, AdapterRef, Recipe
 from ..values.source import KEEP_LAYOUT, Composition, Source
 from ..values.value import Value
 
@@ -134,7 +134,7 @@ class Order:
             recipe = recipes.finished(recipe, Shape(size=earlier.result_size))
         return recipe.with_choices({name: choices.get(name) for name in DRAWING_SETTINGS})
 
-    def _styles(self) -> Sequence[Ingredient]:
+    def _styles(self) -> Sequence[AdapterRef]:
         options, styles = self.options, self.earlier.styles if self.earlier else ()
         if options.style:
             weights = [style.weight for style in styles] + [1 / len(options.style)] * len(options.style)
@@ -146,7 +146,7 @@ class Order:
             raise InputError(f"Give one --alpha for each of the {len(styles)} styles.")
         return [style.but(weight=alpha) for style, alpha in zip(styles, options.alpha, strict=True)]
 
-    def _source(self, photo: Card | None, content: Ingredient | None, *, finish: bool) -> Source | None:
+    def _source(self, photo: Card | None, content: AdapterRef | None, *, finish: bool) -> Source | None:
         """The photo, or else the earlier recipe's source, or else the content's own picture if it is called for."""
         options, studio = self.options, self.studio
         before = self.earlier.source if self.earlier else None

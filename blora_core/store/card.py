@@ -11,10 +11,10 @@ from ..errors import InputError
 from ..values.adapter import Adapter, Origin
 from ..values.blocks import CONTENT, STYLE, Block
 from ..values.framing import Crop, View
-from ..values.methods import NAMES, STYLE_PROMPT, training_by
+from ..values.methods import NAMES, training_by
 from ..values.model_spec import ModelSpec
-from ..values.recipe import Ingredient
-from ..values.settings import Training
+from ..values.recipe import AdapterRef
+from ..values.training import STYLE_PROMPT, Training
 from ..values.value import Digest, Stored, Text
 
 SHARP = 384
@@ -122,16 +122,16 @@ class Card(Stored):
     def made_for(self, spec: ModelSpec) -> bool:
         return self.origin.model.id == spec.model.id if self.origin.model else self.fits(spec)
 
-    def as_content(self, weight: float = 1.0) -> Ingredient:
+    def as_content(self, weight: float = 1.0) -> AdapterRef:
         if self.origin.whole:
-            return self._ingredient(self.blocks, weight)
-        return self._ingredient(tuple(block for block in self.blocks if block != STYLE) or (CONTENT,), weight)
+            return self._ref(self.blocks, weight)
+        return self._ref(tuple(block for block in self.blocks if block != STYLE) or (CONTENT,), weight)
 
-    def as_style(self, weight: float = 1.0) -> Ingredient:
-        return self._ingredient(self.blocks if self.origin.whole else (STYLE,), weight)
+    def as_style(self, weight: float = 1.0) -> AdapterRef:
+        return self._ref(self.blocks if self.origin.whole else (STYLE,), weight)
 
-    def named_only(self, weight: float = 1.0) -> Ingredient:
-        return self._ingredient((), weight)
+    def named_only(self, weight: float = 1.0) -> AdapterRef:
+        return self._ref((), weight)
 
     @property
     def parents(self) -> list[Self]:
@@ -143,10 +143,10 @@ class Card(Stored):
             if one.training
         ]
 
-    def _ingredient(self, blocks: tuple[Block, ...], weight: float) -> Ingredient:
+    def _ref(self, blocks: tuple[Block, ...], weight: float) -> AdapterRef:
         if missing := set(blocks) - set(self.blocks):
             raise InputError(f"{self.name} has no weights for block {missing.pop()}, so it cannot fill this role.")
-        return Ingredient(adapter=self.id, name=self.label, trigger=self.origin.trigger, blocks=blocks, weight=weight)
+        return AdapterRef(adapter=self.id, name=self.label, trigger=self.origin.trigger, blocks=blocks, weight=weight)
 
 
 def by_family(cards: Iterable[Card]) -> list[list[Card]]:

@@ -47,7 +47,7 @@ def _is_parent(library: Library, card: Card) -> bool:
 
 
 def _is_sample(recipes: Recipes, output: Output) -> bool:
-    parts = output.recipe.ingredients
+    parts = output.recipe.refs
     card = recipes.library.find_card(parts[0].adapter) if len(parts) == 1 else None
     samples = recipes.samples(card).values() if card and not card.lab else ()
     return any(sample.recipe.id == output.recipe.id for sample in samples)

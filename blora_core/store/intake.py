@@ -18,9 +18,9 @@ from ..values.methods import training_by
 from ..values.model_spec import ModelSpec
 from ..values.picture import noted_png, picture_size, pixel_count, read_cutout, read_picture
 from ..values.recipe import Recipe
-from ..values.settings import MAX_PICTURES, Training
 from ..values.source import Mask, mask_key
 from ..values.text import clean_name, group_name
+from ..values.training import MAX_PICTURES, Training
 from ..values.value import Stored, digest
 from .card import Card, Family
 from .hub import HubAdapter
@@ -126,7 +126,7 @@ class Intake:
             blocks=training.blocks,
             text_width=self.spec.text_width,
             uploads=uploads,
-            tuned=training.beside(training_by(training.method, self.spec.profile.training)),
+            tuned=training.differences_from(training_by(training.method, self.spec.profile.training)),
             crop=crop,
             squeezed=self.spec.profile.finish,
         )

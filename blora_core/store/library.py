@@ -19,7 +19,7 @@ from ..errors import InputError
 from ..values.adapter import imported_id, read_adapter
 from ..values.framing import Size, View, viewed
 from ..values.picture import encoded, is_cutout, picture_size, read_picture
-from ..values.recipe import Ingredient, Recipe
+from ..values.recipe import AdapterRef, Recipe
 from ..values.value import Stored, digest
 from .card import Card, Family, adapter_key, by_family, entry_key
 from .config import Config
@@ -102,7 +102,7 @@ class Library:
         except (OSError, InputError):
             return self._recovered_card(card_id)
 
-    def id_of(self, part: Ingredient) -> str:
+    def id_of(self, part: AdapterRef) -> str:
         """An adapter is known by what made it where it was learned, and by its weights where it was imported."""
         if self.find_card(part.adapter):
             return part.adapter

@@ -1,13 +1,13 @@
-"""Turns a recipe of B-LoRA's into another method's, with the cards that this has to learn."""
+"""Scheduler a recipe of B-LoRA's into another method's, with the cards that this has to learn."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
-from ..values.methods import NAMES, STYLE_PROMPT, training_by, why_not
-from ..values.recipe import Ingredient, Recipe
-from ..values.settings import TrainingMethod
+from ..values.methods import NAMES, training_by, why_not
+from ..values.recipe import AdapterRef, Recipe
 from ..values.source import KEEP_LAYOUT, Composition
+from ..values.training import STYLE_PROMPT
 from .card import Card
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Conversion:
         }
         return ways[recipe.method]()
 
-    def _learned(self, content_by: TrainingMethod, style_by: TrainingMethod) -> Recipe:
+    def _learned(self, content_by: str, style_by: str) -> Recipe:
         content = self.recipe.content
         return self.recipe.but(
             content=content and self._card(content, content_by).as_content(content.weight),
@@ -120,7 +120,7 @@ class Conversion:
         prompt = prompt if content else prompt.replace("[c]", "picture")
         return prompt if styled else prompt.replace(" in [s] style", "").replace("[s]", "")
 
-    def _card(self, part: Ingredient, method: TrainingMethod, *, style: bool = False) -> Card:
+    def _card(self, part: AdapterRef, method: str, *, style: bool = False) -> Card:
         """Its pictures' card for that method. An adapter file is used as it is."""
         card = self.recipes.card(part.adapter)
         own = card.origin.training

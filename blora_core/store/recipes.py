@@ -11,7 +11,7 @@ from ..values.blocks import STYLE
 from ..values.framing import Shape, Size, bounded_size
 from ..values.methods import why_not
 from ..values.model_spec import ModelSpec
-from ..values.recipe import Finish, Ingredient, Recipe
+from ..values.recipe import AdapterRef, Finish, Recipe
 from ..values.source import MOST_KEPT, Composition, Source
 from .card import Card
 from .library import Library
@@ -38,8 +38,8 @@ class Recipes:
 
     def new(
         self,
-        content: Ingredient | None = None,
-        styles: Sequence[Ingredient] = (),
+        content: AdapterRef | None = None,
+        styles: Sequence[AdapterRef] = (),
         *,
         shape: Shape = Shape(),
         size: Size | None = None,
@@ -62,7 +62,7 @@ class Recipes:
     def shaped(self, recipe: Recipe, shape: Shape, *, finish: bool) -> Recipe:
         """A size that the model can draw is drawn as it is. Any other is drawn at the model's own, and resized."""
         card = self.find_card(recipe.content.adapter) if recipe.content else None
-        recipe, side = recipe.but(size=self._size(card), delivered=None), self.spec.profile.side
+        recipe, side = recipe.but(size=self._size(card), output_size=None), self.spec.profile.side
         if finish:
             return self.finished(recipe, shape)
         recipe = recipe.but(finish=None)
@@ -71,14 +71,14 @@ class Recipes:
         original = self.library.shape(recipe.source.view) if recipe.source else recipe.size
         if not shape.given and (self.spec.profile.square_only or not recipe.source):
             return recipe
-        wanted = recipe.but(delivered=shape.of(original, side)).result_size
+        wanted = recipe.but(output_size=shape.of(original, side)).result_size
         drawn = bounded_size(wanted, side, longest=2048, step=8)
-        return recipe.but(size=drawn, delivered=wanted if wanted != drawn else None)
+        return recipe.but(size=drawn, output_size=wanted if wanted != drawn else None)
 
     def finished(self, recipe: Recipe, shape: Shape = Shape(), side: int = FINISH_SIDE) -> Recipe:
         """The recipe with a finish from its cards' pictures."""
         self._check_finish()
-        cards = filter(None, (self.find_card(part.adapter) for part in recipe.ingredients))
+        cards = filter(None, (self.find_card(part.adapter) for part in recipe.refs))
         pictures = {card.id: card.views for card in cards if card.views}
         subject = (
             [recipe.source.view] if recipe.source else pictures.get(recipe.content.adapter if recipe.content else "")
@@ -97,9 +97,10 @@ class Recipes:
         controlnet = self.spec.profile.controlnet
         if asked.keep_layout is not None:
             source = source.but(
-                edges=asked.keep_layout if controlnet else 0, redraw=round(1 - MOST_KEPT * asked.keep_layout, 6)
+                edges=asked.keep_layout if controlnet else 0,
+                img2img_strength=round(1 - MOST_KEPT * asked.keep_layout, 6),
             )
-        source = source.overridden(edges=asked.edges, redraw=asked.redraw, mask=asked.mask)
+        source = source.overridden(edges=asked.edges, img2img_strength=asked.redraw, mask=asked.mask)
         fills_the_gaps = source.masked_by_itself and source.mask and source.mask.inverted
         transparent = self.library.is_cutout(source.view) and not fills_the_gaps
         name = (source.controlnet or (controlnet.name if controlnet else "")) if source.edges else ""
@@ -141,7 +142,7 @@ class Recipes:
         """A stored recipe, with each adapter under the id that it has in this library."""
         ids = {
             part.adapter: part.adapter if part.adapter in self.derived else self.library.id_of(part)
-            for part in recipe.ingredients
+            for part in recipe.refs
         }
         content = recipe.content and recipe.content.but(adapter=ids[recipe.content.adapter])
         styles = [style.but(adapter=ids[style.adapter]) for style in recipe.styles]
@@ -168,7 +169,7 @@ class Recipes:
             self._check_source(recipe.source)
         if recipe.finish:
             self._check_finish()
-            for part in recipe.ingredients:
+            for part in recipe.refs:
                 if not all(self.library.has(view.key) for view in recipe.finish.pictures.get(part.adapter, ())):
                     raise InputError(f"The finish needs the picture of {part.name}: add it again, or do without one.")
 

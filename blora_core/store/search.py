@@ -60,7 +60,7 @@ class Index:
         except InputError:
             return "", []
         texts = dict.fromkeys([study.title if study else "", *map(_text, recipes)])
-        return folded(" ".join(texts)), list({part.adapter for recipe in recipes for part in recipe.ingredients})
+        return folded(" ".join(texts)), list({part.adapter for recipe in recipes for part in recipe.refs})
 
 
 def _text(recipe: Recipe) -> str:

@@ -1,23 +1,18 @@
 """A recipe's source as pixels: for the model to start from, and to lay back over the result."""
 
 import math
-from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
 from ..values.framing import Size, View, fitted, viewed
+from ..values.mask import read_mask
 from ..values.picture import flattened, read_cutout
 from ..values.recipe import Recipe
 from .library import Library
 
 FEATHER = 1 / 700  # Of the result's side. It lies within what is restyled.
-
-
-def read_mask(path: Path, least_side: int | None = None) -> Image.Image:
-    picture = read_cutout(path, least_side)
-    return picture.getchannel("A") if picture.mode == "RGBA" else picture.convert("L")
 
 
 def source_to_draw(library: Library, recipe: Recipe) -> Image.Image:

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..store.card import Card
 from ..store.study import Heading, Study, check_cell_count
 from ..studio import Studio
-from ..values.methods import NAMES, Method
+from ..values.methods import NAMES, MethodName
 from ..values.prompts import PRESETS, compose
 from ..values.recipe import Recipe
 from ..values.value import Value
@@ -52,7 +52,7 @@ class Grid(Value):
     seed: tuple[int, ...] = (0,)
     prompt: tuple[str, ...] = ("",)
     preset: tuple[int, ...] = (1,)
-    method: tuple[Method, ...] = ("b-lora",)
+    method: tuple[MethodName, ...] = ("b-lora",)
     matching: bool = False  # Whether each cell shares the attention of the one with the first words (StyleAligned).
     settings: dict[str, Any] = {}  # Choices that all cells share.
 
@@ -136,9 +136,9 @@ class Grid(Value):
 
 def strength_sweep(studio: Studio, recipe: Recipe) -> Study:
     """One result again at each of the usual strengths."""
-    card = studio.library.find_card(recipe.ingredients[0].adapter)
+    card = studio.library.find_card(recipe.refs[0].adapter)
     return Study(
-        title=f"Style strengths for {' + '.join(part.name for part in recipe.ingredients)}",
+        title=f"Style strengths for {' + '.join(part.name for part in recipe.refs)}",
         rows=(Heading.of(card) if card else Heading(label=""),),
         columns=tuple(Heading(label=_label("alpha", alpha)) for alpha in STRENGTHS),
         cells=(tuple(map(recipe.with_alpha, STRENGTHS)),),

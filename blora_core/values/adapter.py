@@ -21,9 +21,8 @@ from ..errors import InputError, failing_as, one_line
 from .blocks import CONTENT, STYLE, Block, block_around, block_of
 from .framing import Size
 from .layouts import Layout, Part, other_kind, parse_key, spell_key
-from .methods import first_phase
 from .model_spec import ModelName
-from .settings import Training
+from .training import Training
 from .value import Digest, Stored, digest
 
 TRIGGER_PLACE = re.compile(r"\[[vcs]\]")  # In a training prompt.
@@ -53,7 +52,7 @@ class Origin(Stored):
     @property
     def whole(self) -> bool:
         """Whether all its blocks act together, in either role."""
-        return self.training.whole if self.training else self.imported_whole
+        return self.training.by.whole if self.training else self.imported_whole
 
     @property
     def known(self) -> bool:
@@ -75,14 +74,14 @@ class Origin(Stored):
         """One for each picture. A merge has one picture of each parent."""
         if self.parents[1:]:
             return [parent.prompt for parent in self.parents]
-        return list(map(self._spelled, self.training.captions if self.training else ())) or [self.prompt] * len(
-            self.pictures
-        )
+        if self.training and self.training.captions:
+            return [self._spelled(caption) for caption in self.training.captions]
+        return [self.prompt] * len(self.pictures)
 
     def learned_with(self, training: Training) -> Self:
         """The same pictures under other settings."""
-        first = [self.learned_with(first_phase(training))] if training.method == "consislora-style" else []
-        return self.but(training=training, parents=first)
+        first_phase = training.by.first_phase_of(training)
+        return self.but(training=training, parents=[self.learned_with(first_phase)] if first_phase else [])
 
     def _spelled(self, prompt: str) -> str:
         return TRIGGER_PLACE.sub(lambda _: self.trigger, prompt)

@@ -1,54 +1,88 @@
-"""The ways of giving one picture another's style, and what each has learned. docs/methods.md compares them."""
+"""One object for each way of giving one picture another's style. docs/methods.md compares them."""
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Annotated
 
-from .blocks import CONTENT, STYLE, Block
-from .settings import Profile, Training, TrainingMethod
-
-Method = Literal["b-lora", "consislora", "instant", "controlnet", "ziplora", "styledrop", "style-aligned"]
-NAMES: dict[str, str] = {
-    "b-lora": "B-LoRA",
-    "consislora": "Closer likeness",
-    "consislora-style": "Closer likeness, as a style",
-    "instant": "Instant",
-    "controlnet": "DreamBooth with ControlNet",
-    "dreambooth": "DreamBooth",
-    "ziplora": "ZipLoRA",
-    "styledrop": "StyleDrop",
-    "style-aligned": "StyleAligned",
-}
-STYLE_PROMPT = "A picture in [v] style"
-# A step's time against B-LoRA's, and the free GiB that SDXL needs for it. Both are from `benchmarks/methods.py`.
-STEP_COST: dict[str, float] = {"dreambooth": 1.3, "styledrop": 1.3, "ziplora": 4.1}
-LEAST_GIB: dict[str, float] = {"dreambooth": 8, "controlnet": 8, "styledrop": 8, "ziplora": 8, "style-aligned": 8}
+from . import training
+from .settings import Profile, Sampler, Sampling
+from .training import Training, TrainingMethod
+from .value import one_of
 
 
-def training_by(method: TrainingMethod, usual: Training) -> Training:
-    """Each paper's settings, in proportion to those that suit the model for B-LoRA: 1000 steps at 5e-5 on SDXL."""
-    steps, lr, own = usual.steps, usual.lr, usual.but(method=method, blocks=(CONTENT, STYLE))
-    match method:
-        case "consislora":
-            return own.but(steps=steps + steps // 2, noise_steps=steps // 2, lr=4 * lr)
-        case "consislora-style":
-            return own.but(lr=2 * lr, prompt="An image in the style of [v]")
-        case "dreambooth":
-            return own.but(blocks=tuple(Block))
-        case "styledrop":
-            return own.but(blocks=tuple(Block), steps=max(steps * 2 // 5, 1), lr=4 * lr, prompt=STYLE_PROMPT)
-        case "ziplora":
-            return own.but(blocks=tuple(Block), steps=max(steps // 10, 1), batch=1)
-    return own
+@dataclass(frozen=True)
+class Method:
+    name: str  # As commands take it and files store it.
+    label: str
+    # How its adapters are learned.
+    content: TrainingMethod | None = None  # Without one, the content's edges are followed.
+    style: TrainingMethod | None = None  # Without one, a guide looks at the style's pictures.
+    merge: TrainingMethod | None = None  # Of those two into the one that it draws with.
+    # How it draws.
+    edges: float = 0  # ControlNet's scale for a content that is not learned.
+    image_prompt: bool = False  # Its guide is the IP-Adapter, on all of the style's pictures.
+    shared_attention: bool = False  # Its guide draws beside the inversion of the style's first picture.
+    sampler: Sampler | None = None  # The only one that it works with.
+    guidance: float | None = None  # Its paper's, for a model that takes guidance.
+    # What it needs.
+    needs: tuple[str, ...] = ()  # Of `Profile.auxiliary_models`.
+    least_gib: float = 0  # Free on the card, for SDXL.
+
+    @property
+    def takes_one_style(self) -> bool:
+        return bool(self.merge or not self.style)
+
+    def why_not(self, profile: Profile) -> str:
+        """Why a model cannot do it, or nothing if it can."""
+        if all(role in profile.auxiliary_models for role in self.needs):
+            return ""
+        return f"{self.label} cannot be used: this model has no {_LACKING[self.needs[0]]}."
+
+    def sampling(self, usual: Sampling) -> Sampling:
+        """The settings that it draws with unless it is told otherwise, given the model's own."""
+        return usual.overridden(sampler=self.sampler, guidance=self.guidance if usual.guidance > 1 else None)
 
 
-def first_phase(style: Training) -> Training:
-    """What ConsisLoRA learns of a picture before its style."""
-    return training_by("consislora", style.but(lr=style.lr / 2, prompt=Training().prompt))
+_LACKING = {"ip_adapter": "IP-Adapter", "controlnet": "ControlNet"}
+
+DEFAULT_METHOD = Method("b-lora", "B-LoRA", training.B_LORA, training.B_LORA)
+PREVIEW_METHOD = Method("instant", "Instant", edges=0.6, image_prompt=True, needs=("ip_adapter", "image_encoder"))
+_OTHERS = (
+    Method("consislora", "Closer likeness", training.CONSISLORA, training.CONSISLORA_STYLE),
+    PREVIEW_METHOD,
+    Method(
+        "controlnet",
+        "DreamBooth with ControlNet",
+        style=training.DREAMBOOTH,
+        edges=0.5,
+        needs=("controlnet",),
+        least_gib=8,
+    ),
+    Method("ziplora", "ZipLoRA", training.DREAMBOOTH, training.DREAMBOOTH, merge=training.ZIPLORA, least_gib=8),
+    Method("styledrop", "StyleDrop", training.DREAMBOOTH, training.STYLEDROP, least_gib=8),
+    Method(
+        "style-aligned",
+        "StyleAligned",
+        training.DREAMBOOTH,
+        shared_attention=True,
+        sampler="ddim",
+        guidance=10,
+        least_gib=8,
+    ),
+)
+METHODS = {method.name: method for method in (DEFAULT_METHOD, *_OTHERS)}
+MethodName = Annotated[str, one_of(METHODS)]
 
 
-def why_not(method: Method, profile: Profile) -> str:
-    """Empty if the model has all that the method needs."""
-    if method == "instant" and not (profile.ip_adapter and profile.image_encoder):
-        return "Instant cannot be used: this model has no IP-Adapter."
-    if method == "controlnet" and not profile.controlnet:
-        return f"{NAMES[method]} cannot be used: this model has no ControlNet."
-    return ""
+def usable_methods(profile: Profile) -> list[Method]:
+    return [method for method in METHODS.values() if not method.why_not(profile)]
+
+
+NAMES = {name: one.label for name, one in (training.TRAINING_METHODS | METHODS).items()}
+
+
+def why_not(method: str, profile: Profile) -> str:
+    return METHODS[method].why_not(profile)
+
+
+def training_by(method: str, usual: Training) -> Training:
+    return training.TRAINING_METHODS[method].settings(usual)

@@ -9,7 +9,8 @@ from safetensors import SafetensorError, safe_open
 
 from ..errors import InputError
 from ..installation import bundled
-from .settings import DRAFT_SAMPLING, SDXL_COMPANIONS, Companion, Profile
+from .finishers import PAINTER, TILES, Finisher
+from .settings import DRAFT_SAMPLING, SDXL_AUXILIARY_MODELS, AuxiliaryModel, Profile
 from .value import Digest, Value, digest
 
 SDXL = "stabilityai/stable-diffusion-xl-base-1.0"
@@ -33,6 +34,10 @@ class ModelSpec(Value):
     profile: Profile = Profile()
     text_width: int = SDXL_TEXT_WIDTH
 
+    @property
+    def finisher(self) -> Finisher:
+        return PAINTER if self.profile.finish else TILES
+
 
 class Survey(Value):
     """What a machine has to work with."""
@@ -44,7 +49,7 @@ class Survey(Value):
     def spec(self, choice: str | None) -> ModelSpec:
         """The chosen model, or else the one that suits. Its note says what is wrong with the cards."""
         spec = find_model(choice or self.model)
-        advice = self.problems or ([NO_CARD] if self.model == MINI and spec.profile.finish else [])
+        advice = self.problems or ([NO_CARD] if self.model == MINI and spec.finisher.paints else [])
         return spec.but(profile=spec.profile.but(note=" ".join([spec.profile.note, *advice]).strip()))
 
 
@@ -63,12 +68,12 @@ def find_model(choice: str) -> ModelSpec:
     raise InputError(f"The model {choice} was not found: give `mini`, a hub id, a folder or a .safetensors file.")
 
 
-def find_controlnet(choice: str) -> Companion:
+def find_controlnet(choice: str) -> AuxiliaryModel:
     if (folder := Path(choice).expanduser().resolve()).is_dir():
-        return Companion(name=folder.name, source=str(folder))
+        return AuxiliaryModel(name=folder.name, source=str(folder))
     if not HUB_ID.fullmatch(choice):
         raise InputError(f"The ControlNet {choice} was not found: give a hub id or a folder.")
-    return Companion(name=choice, source=choice)
+    return AuxiliaryModel(name=choice, source=choice)
 
 
 def checkpoint_keys(path: Path) -> set[str]:
@@ -92,7 +97,7 @@ def _checkpoint(path: Path) -> ModelSpec:
 
 def _profile_by_name(name: str) -> Profile:
     """Nothing but its name says that a model was distilled to a few steps."""
-    profile = Profile().but(**SDXL_COMPANIONS)
+    profile = Profile().but(**SDXL_AUXILIARY_MODELS)
     if not _FEW_STEPS.search(name):
         return profile
     stated = re.search(r"(?i)(?<!\d)([1-8])[ _-]?step", name)
@@ -113,9 +118,9 @@ def _folder(path: Path) -> ModelSpec:
     if (path / "blora.json").exists():
         stated = Profile.parse((path / "blora.json").read_bytes())
         profile = profile.but(**stated.model_dump(exclude_unset=True))
-    for role, companion in profile.companions.items():
-        if (path / companion.source).is_dir():
-            profile = profile.but(**{role: companion.but(source=str(path / companion.source))})
+    for role, auxiliary in profile.auxiliary_models.items():
+        if (path / auxiliary.source).is_dir():
+            profile = profile.but(**{role: auxiliary.but(source=str(path / auxiliary.source))})
     model = ModelName(id=_fingerprint(weights[0]), name=path.name)
     return ModelSpec(source=str(path), model=model, profile=profile, text_width=unet["cross_attention_dim"])
 

@@ -16,11 +16,11 @@ from .adapter import Trigger
 from .blocks import STYLE, Block
 from .declaration import Setting, settings_of
 from .framing import Crop, Share, Size, View
-from .methods import Method
+from .methods import METHODS, Method, MethodName
 from .model_spec import ModelName
 from .picture import noted_png
 from .prompts import PLACEHOLDER, PRESETS, compose, tidied
-from .settings import DRAFT_SAMPLING, Companion, Profile, Sampling
+from .settings import DRAFT_SAMPLING, AuxiliaryModel, Profile, Sampling
 from .source import Source
 from .value import Digest, Seed, Stored, Text, Value, digest
 
@@ -36,7 +36,7 @@ def random_seed() -> int:
     return secrets.randbelow(100_000)
 
 
-class Ingredient(Value):
+class AdapterRef(Value):
     """Some blocks of one adapter, at one strength. With none it only names a picture, which need not be learned."""
 
     always_in_id = ("weight",)
@@ -56,7 +56,7 @@ class Finish(Value):
     pictures: dict[Digest, tuple[View, ...]] = {}  # By adapter. An imported one has none.
 
 
-class Half(NamedTuple):
+class LoraTerm(NamedTuple):
     adapter: str
     block: Block
     weight: float
@@ -77,8 +77,8 @@ class Recipe(Stored):
     )
 
     model: ModelName
-    content: Ingredient | None = None
-    styles: Annotated[tuple[Ingredient, ...], Field(max_length=8)] = ()
+    content: AdapterRef | None = None
+    styles: Annotated[tuple[AdapterRef, ...], Field(max_length=8)] = ()
     keep_colours: Annotated[
         float,
         Field(ge=0, le=3),
@@ -98,16 +98,17 @@ class Recipe(Stored):
     source: Source | None = None
     across: Annotated[Share, Setting("Framing across", "Which part another shape takes, from left to right")] = 0.5
     down: Annotated[Share, Setting("Framing down", "The same from top to bottom")] = 0.5
-    delivered: Annotated[tuple[ResultSide, ResultSide] | None, Field(title="size")] = None  # What it is resized to.
+    # What the model's picture is resized to.
+    output_size: Annotated[tuple[ResultSide, ResultSide] | None, Field(alias="delivered", title="size")] = None
     variations: Annotated[tuple[Seed, ...], Field(max_length=MOST_VARIATIONS)] = ()  # Each turns the noise a little.
-    method: Annotated[Method, Setting("Method", "B-LoRA, or another paper's way to compare it with")] = "b-lora"
-    merged: Ingredient | None = None  # ZipLoRA's merge of the content and the style.
+    method: Annotated[MethodName, Setting("Method", "B-LoRA, or another paper's way to compare it with")] = "b-lora"
+    merged: AdapterRef | None = None  # ZipLoRA's merge of the content and the style.
     references: tuple[View, ...] = ()  # The style's pictures, for a method that looks at them instead of learning them.
     aligned_with: Text = ""  # The prompt of a picture that is drawn beside it, and whose attention it shares.
 
     @model_validator(mode="after")
     def _has_what_it_names(self) -> Self:
-        if not (self.ingredients or self.prompt.strip()):
+        if not (self.refs or self.prompt.strip()):
             raise InputError("There is nothing to draw: give a content picture, a style picture or a prompt.")
         for prompt in (self.prompt, self.negative, self.aligned_with, *self.block_prompts.values()):
             if missing := self._missing(prompt):
@@ -121,17 +122,21 @@ class Recipe(Stored):
         return digest(self.identity(exclude=names))
 
     @property
-    def ingredients(self) -> tuple[Ingredient, ...]:
+    def by(self) -> Method:
+        return METHODS[self.method]
+
+    @property
+    def refs(self) -> tuple[AdapterRef, ...]:
         return (self.content, *self.styles) if self.content else self.styles
 
     @property
-    def adapters(self) -> list[Ingredient]:
-        """The ingredients whose weights it needs."""
-        return [part for part in (*self.ingredients, self.merged) if part and part.blocks]
+    def adapters(self) -> list[AdapterRef]:
+        """The refs whose weights it needs."""
+        return [part for part in (*self.refs, self.merged) if part and part.blocks]
 
     @property
     def card_ids(self) -> list[str]:
-        ids = [part.adapter for part in (*self.ingredients, self.merged) if part]
+        ids = [part.adapter for part in (*self.refs, self.merged) if part]
         return [*ids, self.source.card] if self.source else ids
 
     @property
@@ -140,7 +145,7 @@ class Recipe(Stored):
         return [*(self.source.keys if self.source else ()), *(view.key for view in self.references)]
 
     @property
-    def schedule(self) -> Sampling:
+    def effective_sampling(self) -> Sampling:
         """How it is sampled. A draft keeps the settings that it would be drawn with in full."""
         return DRAFT_SAMPLING if self.draft else self.sampling
 
@@ -155,11 +160,11 @@ class Recipe(Stored):
     @property
     def enlarged(self) -> bool:
         """Whether it is delivered so much larger than it is drawn that it needs new detail."""
-        return bool(self.delivered) and math.prod(self.result_size) > 1.3 * math.prod(self.size)
+        return bool(self.output_size) and math.prod(self.result_size) > 1.3 * math.prod(self.size)
 
     @property
     def result_size(self) -> Size:
-        return self.finish.size if self.finish else self.delivered or self.size
+        return self.finish.size if self.finish else self.output_size or self.size
 
     @property
     def megapixels(self) -> float:
@@ -172,14 +177,14 @@ class Recipe(Stored):
         return {name: getattr(part, name) for part in parts for name in settings_of(type(part))}
 
     @property
-    def halves(self) -> list[Half]:
+    def lora_terms(self) -> list[LoraTerm]:
         """The terms of the weighted sum that is added to the base model."""
-        halves = [Half(part.adapter, block, part.weight) for part in self.ingredients for block in part.blocks]
+        terms = [LoraTerm(part.adapter, block, part.weight) for part in self.refs for block in part.blocks]
         if self.merged and self.styles:
-            halves += [Half(self.merged.adapter, block, self.styles[0].weight) for block in self.merged.blocks]
+            terms += [LoraTerm(self.merged.adapter, block, self.styles[0].weight) for block in self.merged.blocks]
         if self.content and self.content.blocks:
-            halves.append(Half(self.content.adapter, STYLE, self.keep_colours))
-        return [half for half in halves if half.weight]
+            terms.append(LoraTerm(self.content.adapter, STYLE, self.keep_colours))
+        return [term for term in terms if term.weight]
 
     @property
     def main_prompt(self) -> str:
@@ -201,11 +206,11 @@ class Recipe(Stored):
         """The card of what it is a picture of, if any."""
         return self.source.card if self.source else self.content.adapter if self.content else ""
 
-    def companions(self, profile: Profile) -> list[Companion]:
+    def auxiliary_models(self, profile: Profile) -> list[AuxiliaryModel]:
         """Those of its model's that it is drawn with."""
         used = {"draft": self.draft, "controlnet": self.follows_edges}
         used |= dict.fromkeys(("ip_adapter", "image_encoder"), self.method == "instant")
-        return [companion for role, companion in profile.companions.items() if used[role]]
+        return [auxiliary for role, auxiliary in profile.auxiliary_models.items() if used[role]]
 
     def spelled(self, prompt: str) -> str:
         """The prompt with the triggers in place."""
@@ -244,7 +249,7 @@ class Recipe(Stored):
     def has_own_colours(self) -> bool:
         """Whether a finish needs it drawn `in_style_colours` as well."""
         plain = self.in_style_colours()
-        differs = plain.block_texts != self.block_texts or plain.halves != self.halves
+        differs = plain.block_texts != self.block_texts or plain.lora_terms != self.lora_terms
         return bool(self.finish and self.styles and differs)
 
     def to_png(self, picture: Image.Image, seconds: float = 0) -> bytes:

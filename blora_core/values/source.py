@@ -23,14 +23,14 @@ class Source(Value):
     name: Text
     view: View
     edges: Annotated[float, Field(ge=0, le=2)] = 0.0  # ControlNet's scale.
-    redraw: Annotated[float, Field(gt=0, le=1)] = 1.0  # img2img's strength.
+    img2img_strength: Annotated[float, Field(gt=0, le=1, alias="redraw", title="redraw")] = 1.0
     controlnet: Text = ""  # Its name.
     mask: Mask | None = None
     transparent: bool = False  # Whether the result has the source's transparency.
 
     @property
     def keep_layout(self) -> float:
-        return min(round((1 - self.redraw) / MOST_KEPT, 4), 1)
+        return min(round((1 - self.img2img_strength) / MOST_KEPT, 4), 1)
 
     @property
     def masked_by_itself(self) -> bool:
@@ -66,5 +66,5 @@ def mask_key(upload: str, mask: str) -> str:
     return f"masks/{upload}-{mask}"
 
 
-def steps_taken(steps: int, redraw: float) -> int:
-    return max(int(steps * redraw), 1)
+def steps_taken(steps: int, img2img_strength: float) -> int:
+    return max(int(steps * img2img_strength), 1)

@@ -1,9 +1,11 @@
 """Frozen, validated values, and the ids that are made of them."""
 
 import hashlib
+from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -30,10 +32,23 @@ def digest(*parts: str | bytes) -> str:
     return hashlib.sha256(b"".join(hashes)).hexdigest()[:24]
 
 
+def one_of(names: Collection[str]) -> AfterValidator:
+    """For a field that holds the name of one of some objects."""
+
+    def check(name: str) -> str:
+        if name not in names:
+            raise ValueError(f"should be one of {', '.join(names)}")
+        return name
+
+    return AfterValidator(check)
+
+
 class Value(BaseModel):
     """A frozen record whose invalid fields raise `InputError`."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, validate_by_name=True, serialize_by_alias=True
+    )  # A field that is renamed keeps its stored key as its alias.
     # The fields that format 1's ids always spell out. Never add to these lists: see `identity`.
     always_in_id: ClassVar[tuple[str, ...]] = ()
 
@@ -47,7 +62,7 @@ class Value(BaseModel):
         if info.context == "identity":
             for name, field in type(self).model_fields.items():
                 if name not in self.always_in_id and getattr(self, name) == field.default:
-                    fields.pop(name, None)
+                    fields.pop(field.alias or name, None)
         return fields
 
     def but(self, **changes: object) -> Self:

@@ -54,8 +54,8 @@ def advice(recipe: Recipe) -> list[str]:
     sentences, texts = [], recipe.block_texts.values()
     if found := OTHER_SYNTAX.search("\n".join([recipe.prompt, recipe.negative, *recipe.block_prompts.values()])):
         sentences.append(f"{found[0]} is read as plain words: weights, BREAK and <lora:…> belong to other tools.")
-    if recipe.adapters and not any(part.trigger in text for part in recipe.ingredients for text in texts):
+    if recipe.adapters and not any(part.trigger in text for part in recipe.refs for text in texts):
         sentences.append("The prompt names neither picture. Put in [c] for the content, or [s] for the style.")
-    if recipe.negative and recipe.schedule.guidance <= 1:
+    if recipe.negative and recipe.effective_sampling.guidance <= 1:
         sentences.append("The negative prompt does nothing in a draft, or with guidance of 1 or less.")
     return sentences

@@ -24,7 +24,7 @@ def split(result: Image.Image, content: Image.Image, style: Image.Image) -> tupl
 def main(grid: Path) -> None:
     library, results = Library(Config.from_environment()), []
     for cell in (grid / "cells").iterdir():
-        cards = [library.card(part.adapter) for part in Recipe.from_png(cell).ingredients]
+        cards = [library.card(part.adapter) for part in Recipe.from_png(cell).refs]
         results.append(split(Image.open(cell), *(library.picture(card.picture_keys[0]) for card in cards)))
     correlations, nearer = zip(*results, strict=True)
     print(f"Mean correlation {np.mean(correlations):.3f}; nearer the style's colours in {sum(nearer)} of {len(nearer)}")

@@ -14,8 +14,9 @@ from blora_core.values.framing import Shape
 from blora_core.values.methods import training_by
 from blora_core.values.prompts import compose
 from blora_core.values.recipe import DRAWING_SETTINGS, KEEP_COLOURS, SETTINGS, Recipe, random_seed
-from blora_core.values.settings import Profile, Training
+from blora_core.values.settings import Profile
 from blora_core.values.source import Composition, Mask
+from blora_core.values.training import Training
 
 from ..runtime.workspace import Role
 from .form import RATIOS

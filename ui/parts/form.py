@@ -1,14 +1,14 @@
 """The Create tab's controls. Each function lays out one group where it is called."""
 
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import gradio as gr
 
 from blora_core.studio import MOST_RESULTS
 from blora_core.values.blocks import CONTENT, STYLE, Block
 from blora_core.values.declaration import Setting
-from blora_core.values.methods import NAMES, Method, why_not
+from blora_core.values.methods import METHODS, NAMES, why_not
 from blora_core.values.prompts import PRESETS
 from blora_core.values.recipe import FINISH_SETTINGS, KEEP_COLOURS, SETTINGS
 
@@ -85,7 +85,7 @@ def build_settings(wiring: Wiring) -> None:
         for name, setting in SETTINGS.items():
             if name not in elsewhere:
                 wiring.control(name, control_for(setting, usual.get(name, setting.default)))
-    methods = [(NAMES[method], method) for method in get_args(Method) if not why_not(method, profile)]
+    methods = [(NAMES[method], method) for method in list(METHODS) if not why_not(method, profile)]
     wiring.control("method", gr.Dropdown(methods, value="b-lora", label="Method", info=SETTINGS["method"].help))
     wiring.control("invert", gr.Checkbox(False, label="Restyle what the mask leaves out"))
     if profile.finish:

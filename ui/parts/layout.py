@@ -98,5 +98,5 @@ def _use_mask(event: PageEvent, file: str) -> None:
 def _select(event: PageEvent) -> None:
     for upload in clicked_card(event).uploads[:1]:
         task = Select.model_validate({"upload": upload, "point": event.click.answer.split()})
-        event.studio.request(f"selection on {upload}", [task])
+        event.studio.submit(f"selection on {upload}", [task])
         event.remember(selecting=task.target)

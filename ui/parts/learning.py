@@ -86,7 +86,7 @@ def clicked_card(event: PageEvent) -> Card:
 
 def _requests_with(event: PageEvent, card: Card) -> list[Sequence[Output]]:
     requests = event.workspace.requests
-    return [outputs for outputs in requests if any(part.adapter == card.id for part in outputs[0].recipe.ingredients)]
+    return [outputs for outputs in requests if any(part.adapter == card.id for part in outputs[0].recipe.refs)]
 
 
 def _slot_request(card_id: str) -> str:

@@ -44,7 +44,7 @@ def restore(event: PageEvent, recipe: Recipe) -> None:
     fill_slots(event, dict(zip_longest(get_args(Role), map(library.find_card, ids))))
     event.fill(values_of(recipe, event.studio))
     event.remember(tab="create", restored=None)
-    missing = [part.name for part in recipe.ingredients if not library.find_card(part.adapter)]
+    missing = [part.name for part in recipe.refs if not library.find_card(part.adapter)]
     if missing := missing + ([recipe.source.name] if recipe.source and not library.has(recipe.source.view.key) else []):
         raise InputError(f"The settings are restored, but not {' or '.join(missing)}: add that picture again.")
     if recipe.model.id != event.site.spec.model.id:

@@ -9,9 +9,9 @@ import gradio as gr
 from blora_core.store.card import Card
 from blora_core.store.files import without_system_files
 from blora_core.values.framing import Crop, window
-from blora_core.values.settings import MAX_PICTURES, Training
 from blora_core.values.source import KEEP_LAYOUT
 from blora_core.values.text import group_name
+from blora_core.values.training import MAX_PICTURES, Training
 
 from ..runtime.event import PageEvent
 from ..runtime.wiring import Action, Wiring

@@ -75,7 +75,7 @@ def _render(event: PageEvent, study: Study) -> str:
         "states": states,
         "done": sum(states[output.key].kind == "ready" for output in outputs),
         "unscored": unscored,
-        "active": (studio.owner, study.key) in studio.jobs.requests(studio.owner),
+        "active": (studio.owner, study.key) in studio.jobs.wants(studio.owner),
         "learning": next(((names[key], states[key]) for key in names if states[key].kind == "running"), None),
         "problem": next((states[key].problem for key in (*names, *states) if states[key].problem), ""),
     }

@@ -26,10 +26,10 @@ from blora_core.store.marks import marked
 from blora_core.store.packing import packed
 from blora_core.store.painting import sketch_jpeg
 from blora_core.store.sharing import Sharing
-from blora_core.store.sources import read_mask
 from blora_core.store.study import open_study
 from blora_core.studies.sheet import sheet_png
 from blora_core.values.adapter import Adapter, read_adapter, with_name
+from blora_core.values.mask import read_mask
 from blora_core.values.picture import delivered, encoded
 
 from .workspace import Window

@@ -1,7 +1,7 @@
 """The Compare tab: grids, and the blind pick."""
 
 import re
-from typing import Any, cast, get_args
+from typing import Any
 
 import gradio as gr
 
@@ -9,7 +9,7 @@ from blora_core.errors import InputError
 from blora_core.store.study import Study
 from blora_core.studies.blind import blind_study
 from blora_core.studies.grid import LABELS, STRENGTHS, Grid
-from blora_core.values.methods import NAMES, Method
+from blora_core.values.methods import METHODS, NAMES
 from blora_core.values.prompts import PRESETS
 from blora_core.values.recipe import KEEP_COLOURS
 from blora_core.values.settings import Profile
@@ -126,11 +126,11 @@ class Compare:
         return blind_study(event.studio, self._grid(event).but(**{setting: values}), setting)
 
 
-def _method(typed: str) -> Method:
-    for method in get_args(Method):
+def _method(typed: str) -> str:
+    for method in list(METHODS):
         if typed.strip().casefold() in (method, NAMES[method].casefold()):
-            return cast(Method, method)
-    raise InputError(f"Type two of these methods: {', '.join(NAMES[method] for method in get_args(Method))}.")
+            return method
+    raise InputError(f"Type two of these methods: {', '.join(NAMES[method] for method in list(METHODS))}.")
 
 
 def _values(event: PageEvent) -> dict[str, Any]:

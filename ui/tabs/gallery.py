@@ -68,7 +68,7 @@ def _paint(event: PageEvent) -> str:
     gallery, every_mark = Gallery(library), marks(library)
     projects = sorted({name for mark in every_mark.values() for name in mark.projects})
     unread = index_of(library).catch_up(gallery.entries, READING_SECONDS)
-    event.busy |= bool(unread or event.studio.jobs.requests(event.studio.owner))
+    event.busy |= bool(unread or event.studio.jobs.wants(event.studio.owner))
     entries = _listed(event)
     page, paging = event.paged("gallery", entries, PAGE, f"{workspace.shelf} {workspace.inside} {search}")
     return event.render(
@@ -111,7 +111,7 @@ def _tile(gallery: Gallery, entry: Entry) -> Tile:
         return Tile(entry, "This cannot be opened", "It is damaged, or was just deleted", [])
     title = (
         f"{wording.heading(recipe)}, {wording.typed_words(recipe)}"
-        if recipe.ingredients and wording.typed_words(recipe)
+        if recipe.refs and wording.typed_words(recipe)
         else wording.heading(recipe)
     )
     return Tile(entry, title, f"Batch · {count}" if pictures[1:] else wording.details(recipe), pictures[:4])

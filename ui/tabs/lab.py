@@ -1,7 +1,6 @@
 """The Lab tab: the experiments behind the method, on one's own pictures."""
 
 from itertools import combinations_with_replacement
-from typing import get_args
 
 import gradio as gr
 
@@ -11,7 +10,7 @@ from blora_core.store.study import Study
 from blora_core.studies import lab
 from blora_core.studies.grid import Grid
 from blora_core.values.blocks import Block
-from blora_core.values.methods import NAMES, Method
+from blora_core.values.methods import METHODS, NAMES
 
 from ..parts.picker import Picker
 from ..parts.study_pane import build_launcher, build_study_pane
@@ -45,7 +44,7 @@ class Lab:
                 event.studio, Grid().but(**roles, method=[m for m in every if m in event.form["lab-methods"]])
             )
 
-        every = get_args(Method)
+        every = list(METHODS)
         choices = [(NAMES[method], method) for method in every]
         hint = "Each marked content is drawn in each marked style."
         wiring.control(

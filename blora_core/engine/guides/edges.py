@@ -12,7 +12,7 @@ from PIL import Image
 
 from ...downloads import weights_folder
 from ...errors import InputError
-from ...values.settings import Companion
+from ...values.settings import AuxiliaryModel
 from ..conditioning import Conditioning, Control
 from ..denoiser import Denoiser
 from ..model import Model
@@ -22,11 +22,11 @@ THRESHOLDS = 100, 200
 
 
 class Edges(Guide):
-    def __init__(self, model: Model, controlnet: Companion, picture: Image.Image, scale: float) -> None:
+    def __init__(self, model: Model, controlnet: AuxiliaryModel, picture: Image.Image, scale: float) -> None:
         edges = torch.from_numpy(cv2.Canny(np.asarray(picture), *THRESHOLDS)) / 255
         self.control = None
         if edges.any():  # Told that there are none, it would draw a blank.
-            net = model.companion("controlnet", controlnet, partial(load_controlnet, model, controlnet))
+            net = model.auxiliary_model("controlnet", controlnet, partial(load_controlnet, model, controlnet))
             tensors = (edges.repeat(1, 3, 1, 1), torch.tensor(scale))
             self.control = Control(net, *(tensor.to(model.device, model.dtype) for tensor in tensors))
 
@@ -34,11 +34,11 @@ class Edges(Guide):
         return conditioning._replace(control=self.control)
 
 
-def load_controlnet(model: Model, controlnet: Companion) -> Any:
+def load_controlnet(model: Model, controlnet: AuxiliaryModel) -> Any:
     folder = weights_folder(controlnet)
     variant = "fp16" if any(folder.glob("*.fp16.safetensors")) else None
     net = diffusers.ControlNetModel.from_pretrained(folder, variant=variant, dtype=model.dtype, use_safetensors=True)
     if any(net.config[name] != model.unet.config[name] for name in ("cross_attention_dim", "addition_embed_type")):
         raise InputError(f"The ControlNet {controlnet.name} was made for another architecture.")
     net.requires_grad_(False).eval()
-    return cpu_offload(net, model.device) if model.plan.companions_aside else net.to(model.device)
+    return cpu_offload(net, model.device) if model.plan.offload_controlnet else net.to(model.device)

@@ -13,9 +13,9 @@ from safetensors import safe_open
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...downloads import companion_file
+from ...downloads import auxiliary_file
 from ...values.blocks import STYLE
-from ...values.settings import Companion
+from ...values.settings import AuxiliaryModel
 from ..conditioning import Conditioning, Reference
 from ..denoiser import Denoiser
 from ..model import Model
@@ -32,8 +32,10 @@ class Instant(Guide):
         assert adapter
         assert encoder
         self.model, self.scale = model, torch.tensor(scale).to(model.device, model.dtype)
-        self.weights = model.companion("ip_adapter", adapter, partial(_load_weights, model.unet, adapter))
-        embeddings = _embedded(model.companion("image_encoder", encoder, partial(_load_encoder, encoder)), pictures)
+        self.weights = model.auxiliary_model("ip_adapter", adapter, partial(_load_weights, model.unet, adapter))
+        embeddings = _embedded(
+            model.auxiliary_model("image_encoder", encoder, partial(_load_encoder, encoder)), pictures
+        )
         # The unconditional row reads the tokens of a zero embedding, which are not zero.
         self.tokens = torch.stack([self._tokens(torch.zeros_like(embeddings)), self._tokens(embeddings)])
 
@@ -71,13 +73,13 @@ def _embedded(encoder: Any, pictures: Sequence[Image.Image]) -> Tensor:
     return embeddings
 
 
-def _load_weights(unet: Any, adapter: Companion) -> dict[str, Tensor]:
+def _load_weights(unet: Any, adapter: AuxiliaryModel) -> dict[str, Tensor]:
     wanted = ("image_proj.", *(f"ip_adapter.{number}." for number in style_layers(unet).values()))
-    with safe_open(companion_file(adapter), framework="pt") as file:
+    with safe_open(auxiliary_file(adapter), framework="pt") as file:
         return {name: file.get_tensor(name).float() for name in file.keys() if name.startswith(wanted)}  # noqa: SIM118
 
 
-def _load_encoder(encoder: Companion) -> Any:
-    companion_file(encoder, str(PurePosixPath(encoder.file).with_name("config.json")))
+def _load_encoder(encoder: AuxiliaryModel) -> Any:
+    auxiliary_file(encoder, str(PurePosixPath(encoder.file).with_name("config.json")))
     kind = transformers.CLIPVisionModelWithProjection
-    return kind.from_pretrained(companion_file(encoder).parent, dtype=torch.float32).requires_grad_(False)
+    return kind.from_pretrained(auxiliary_file(encoder).parent, dtype=torch.float32).requires_grad_(False)

@@ -107,14 +107,16 @@ def inverted(model: Model, picture: Image.Image, prompt: str, steps: int) -> Gen
     latents, before = (model.vae.encode(picture).mean * model.vae.scale).to(model.device), scheduler.alphas_cumprod[0]
     yield latents
     for timestep in scheduler.timesteps.flip(0):
-        share = scheduler.alphas_cumprod[timestep]
+        alpha_bar = scheduler.alphas_cumprod[timestep]
         noise = predict(
             model, model.denoiser, conditioning, latents, timestep.float().to(model.device), INVERSION_GUIDANCE
         )
         if model.predicts_velocity:
-            noise = share.sqrt() * noise + (1 - share).sqrt() * latents
-        latents = share.sqrt() * (latents - (1 - before).sqrt() * noise) / before.sqrt() + (1 - share).sqrt() * noise
-        before = share
+            noise = alpha_bar.sqrt() * noise + (1 - alpha_bar).sqrt() * latents
+        latents = (
+            alpha_bar.sqrt() * (latents - (1 - before).sqrt() * noise) / before.sqrt() + (1 - alpha_bar).sqrt() * noise
+        )
+        before = alpha_bar
         yield latents
 
 

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from ...values.adapter import Pair
 from ...values.blocks import block_of
-from ...values.settings import Training
+from ...values.training import Training
 from ..conditioning import Conditioning, LowRank
 from ..model import Model
 
@@ -34,7 +34,7 @@ class Example(NamedTuple):
     target: Tensor
     noisy: Tensor
     timesteps: Tensor
-    emphasis: Tensor  # Of each row's loss.
+    loss_weight: Tensor  # Of each row's loss.
     features: Sequence[Tensor]  # What the way up takes, where the way down was run ahead. Otherwise empty.
 
 
@@ -77,7 +77,7 @@ class BLora:
     def rate(self, step: int) -> float:
         return self.training.lr
 
-    def emphasis(self, step: int, timesteps: Tensor) -> Tensor:
+    def loss_weight(self, step: int, timesteps: Tensor) -> Tensor:
         return torch.ones(len(timesteps))
 
     def losses(self, weights: Tensor, frozen: Sequence[Factors], example: Example) -> Iterator[Tensor]:
@@ -86,7 +86,7 @@ class BLora:
         conditioning = example.conditionings[0]._replace(factors=factors)
         features = example.features or denoiser.descend(conditioning, example.noisy, example.timesteps)
         errors = F.mse_loss(denoiser.ascend(conditioning, *features), example.target, reduction="none")
-        yield (errors * example.emphasis.view(-1, 1, 1, 1)).mean()
+        yield (errors * example.loss_weight.view(-1, 1, 1, 1)).mean()
 
     def generator(self, purpose: str, index: int) -> torch.Generator:
         """A function of the seed and its arguments alone, so that resuming needs no random state."""

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ...values.adapter import Pair
 from ...values.blocks import CONTENT, STYLE, block_of
-from ...values.settings import Training
+from ...values.training import Training
 from ..conditioning import LowRank
 from ..model import Model
 from .b_lora import BLora, Factors, RandomDraw
@@ -28,12 +28,12 @@ class ConsisLora(BLora):
     def rate(self, step: int) -> float:
         return self.training.lr if step < self.training.noise_steps else self.training.lr / 2
 
-    def emphasis(self, step: int, timesteps: Tensor) -> Tensor:
+    def loss_weight(self, step: int, timesteps: Tensor) -> Tensor:
         """The error of the clean latents is that of the prediction, times this."""
         if step < self.training.noise_steps:
-            return super().emphasis(step, timesteps)
-        share: Tensor = self.model.noising.alphas_cumprod.cpu()[timesteps]
-        return 1 - share if self.model.predicts_velocity else (1 - share) / share
+            return super().loss_weight(step, timesteps)
+        alpha_bar: Tensor = self.model.noising.alphas_cumprod.cpu()[timesteps]
+        return 1 - alpha_bar if self.model.predicts_velocity else (1 - alpha_bar) / alpha_bar
 
 
 class ConsisLoraStyle(ConsisLora):

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ...values.adapter import Pair
-from ...values.settings import Training
+from ...values.training import Training
 from ..conditioning import LowRank
 from ..model import Model
 from .b_lora import BLora, Example, Factors, RandomDraw

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Begun:
+class RunningJob:
     job: Job
     work: Work
     lane: int = -1
@@ -38,13 +38,13 @@ class Begun:
         return not self.progress or self.progress.pausable
 
 
-class Turns:
+class Scheduler:
     """All of it runs on one thread: torch keeps thread pools, workspaces and tuned kernels for each."""
 
     def __init__(self, claims: Claims, runner: Runner, clock: Callable[[], float] = time.monotonic) -> None:
         self.claims, self.runner, self._clock = claims, runner, clock
-        self._begun: list[Begun] = []
-        self._current: Begun | None = None
+        self._running: list[RunningJob] = []
+        self._current: RunningJob | None = None
         self._ending: list[tuple[Job, Future[str]]] = []  # With their problem, until the database has heard of it.
         self._saver = ThreadPoolExecutor(1)
         self._synced = 0.0
@@ -65,8 +65,8 @@ class Turns:
 
     def put_away(self) -> None:
         """Before the process ends: each learning saves its checkpoint, and finished pictures are written."""
-        for begun in list(self._begun):
-            self._let_go(begun)
+        for running in list(self._running):
+            self._let_go(running)
         self._saver.shutdown()
 
     def _sync(self) -> None:
@@ -88,13 +88,13 @@ class Turns:
     def _follow_the_queue(self) -> None:
         """Let go of jobs that were stopped, and note the lanes of the others."""
         lanes = self.claims.lanes()
-        for begun in list(self._begun):
-            if begun.job.id in lanes:
-                begun.lane = lanes[begun.job.id]
+        for running in list(self._running):
+            if running.job.id in lanes:
+                running.lane = lanes[running.job.id]
             else:
-                self._let_go(begun)
-                self._clear_up(begun.job)
-        in_hand = {begun.job.id for begun in self._begun} | {job.id for job, _ in self._ending}
+                self._let_go(running)
+                self._clear_up(running.job)
+        in_hand = {running.job.id for running in self._running} | {job.id for job, _ in self._ending}
         for job_id in lanes.keys() - in_hand:  # The answer to a claim was lost.
             self.claims.give_back(job_id)
 
@@ -102,37 +102,37 @@ class Turns:
         """Refuse a prompt that is too long now, rather than after the learning that it waits for."""
         for job in self.claims.unchecked():
             try:
-                job.task.check(self.runner)
+                self.runner.check(job.task)
             except Exception as error:
                 self.claims.refuse(job, _explained(error))
             else:
                 self.claims.pass_check(job)
 
     def _choose(self) -> None:
-        job = self.claims.take(min(begun.lane for begun in self._begun)) if self._begun else self.claims.take()
+        job = self.claims.take(min(running.lane for running in self._running)) if self._running else self.claims.take()
         if job:
-            self._begun.append(Begun(job, self.runner.run(Library(self.runner.config, job.owner), job.task)))
-        chosen = min(self._begun, key=lambda begun: begun.lane, default=None)
+            self._running.append(RunningJob(job, self.runner.run(Library(self.runner.config, job.owner), job.task)))
+        chosen = min(self._running, key=lambda running: running.lane, default=None)
         if chosen and chosen is not self._current:
             self.claims.hold(chosen.job)
         self._current = chosen
 
-    def _advance(self, begun: Begun) -> None:
+    def _advance(self, running: RunningJob) -> None:
         try:
-            begun.progress = next(begun.work)
+            running.progress = next(running.work)
             return
         except StopIteration as end:
             problem = self._saver.submit(_saved, end.value)
         except Exception as error:
             problem = self._saver.submit(str, _explained(error))
-        self._let_go(begun)
-        self._ending.append((begun.job, problem))
+        self._let_go(running)
+        self._ending.append((running.job, problem))
 
-    def _let_go(self, begun: Begun) -> None:
+    def _let_go(self, running: RunningJob) -> None:
         with suppress(OSError):
-            begun.work.close()
-        self._begun.remove(begun)
-        if begun is self._current:
+            running.work.close()
+        self._running.remove(running)
+        if running is self._current:
             self._current = None
 
     def _clear_up(self, job: Job) -> None:
