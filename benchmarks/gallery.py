@@ -9,6 +9,7 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
+from blora_core.requests.request import Picture, Request
 from blora_core.store.output import Output
 from blora_core.studio import Studio
 
@@ -20,7 +21,7 @@ RESULTS = 20_000
 def fill(studio: Studio) -> None:
     """Small pictures, each with a recipe of its own."""
     cards, picture = [studio.intake.files([path]) for path in EXAMPLES[:2]], Image.new("RGB", (64, 48), "teal")
-    usual = studio.recipes.new(cards[0].as_content(), [cards[1].as_style()])
+    usual = studio.resolve(Request(content=Picture.of(cards[0]), styles=(Picture.of(cards[1]),))).recipe
     (studio.library.root / "results").mkdir()
     for seed in range(RESULTS):
         result = Output.result(usual.but(seed=seed, prompt=f"A [c] in café n{seed % 1000:03} in [s] style"))

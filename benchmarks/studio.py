@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gradio_client import Client, handle_file
 
+from blora_core.requests.request import Picture, Request
 from blora_core.store.output import Output
 from blora_core.studies.grid import Grid
 from blora_core.studio import Studio
@@ -33,13 +34,14 @@ def everyday(server: Server, folder: Path) -> None:
     for card in cards:
         studio.learn(card)
     settle(studio)
-    recipe = studio.recipes.new(cards[0].as_content(), [cards[1].as_style()])
+    request = Request(content=Picture.of(cards[0]), styles=(Picture.of(cards[1]),))
     timed("API: a cached pair", lambda: client.predict(**pair), 5)
-    timed("A cached mix, from asking to the file", lambda: drawn(studio, studio.create(recipe)), 10)
-    timed("Four seeds", lambda: drawn(studio, studio.create(recipe, 4)))
+    timed("A cached mix, from asking to the file", lambda: drawn(studio, studio.create(request)), 10)
+    timed("Four seeds", lambda: drawn(studio, studio.create(request, 4)))
     settle(studio)
     study = Grid(content=tuple(cards), style=tuple(cards)).study(studio)
-    timed("25 single pictures", lambda: [drawn(studio, studio.create(output.recipe)) for output in study.outputs])
+    singles = [studio.recall(output) for output in study.outputs]
+    timed("25 single pictures", lambda: [drawn(studio, studio.create(single)) for single in singles])
     studio.library.remove(output.key for output in study.outputs)
 
     def grid() -> None:
@@ -47,7 +49,7 @@ def everyday(server: Server, folder: Path) -> None:
         drawn(studio, study.outputs)
 
     def start_mix() -> None:
-        (output,) = studio.create(recipe)
+        (output,) = studio.create(request)
         wait_for(lambda: (state := studio.states([output.key])[output.key]).progress or state.kind == "ready")
 
     timed("The same 25 as a grid", grid)
@@ -56,7 +58,7 @@ def everyday(server: Server, folder: Path) -> None:
         studio.learn(studio.library.save_card(card))
     timed("A cached mix's first step, during training", start_mix, 20, pause=0.8)
     for card in endless:
-        studio.delete(card)
+        studio.cards.delete(card)
     stylize = ["stylize", "--content", EXAMPLES[0], "--style", EXAMPLES[1], "--out", folder / "out.png"]
     timed("blora stylize, cached, handed to the worker", partial(server.command, *stylize))
     grid_options = ["--content", *EXAMPLES[:5], "--style", *EXAMPLES[:5], "--out", folder / "grid"]

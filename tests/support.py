@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from PIL import Image
 from blora_core import InputError
 from blora_core.engine.sample import place, sample
 from blora_core.jobs.runner import Runner
+from blora_core.requests.request import Picture, Request
 from blora_core.store.card import Card
 from blora_core.store.output import Output
 from blora_core.store.study import open_study
@@ -121,3 +123,37 @@ def recent_studies(library, count=None):
         with suppress(InputError):
             studies.append(open_study(library, key))
     return studies
+
+
+def request_of(content=None, *styles, source=None, **options):
+    """A request for these cards."""
+    content, source = (card and Picture.of(card) for card in (content, source))
+    return Request(content=content, source=source, styles=[Picture.of(card) for card in styles]).edited(**options)
+
+
+def recipe_of(studio, *cards, **options):
+    return studio.resolve(request_of(*cards, **options)).recipe
+
+
+def again(studio, key):
+    """The request that draws a stored picture again."""
+    return studio.recall(studio.library.output(key))
+
+
+def small_pictures(folder, *paths, size=(96, 64)):
+    """Copies that take no time to read."""
+    for path in paths:
+        Image.open(path).resize(size).save(folder / f"{path.stem}.png")
+    return [folder / f"{path.stem}.png" for path in paths]
+
+
+def half_mask(path, size=(96, 64)):
+    mask = Image.new("L", size)
+    mask.paste(255, (0, 0, size[0] // 2, size[1]))
+    mask.save(path)
+    return path
+
+
+def with_model(studio, folder):
+    spec = find_model(str(folder))
+    return replace(studio, spec=spec, jobs=type(studio.jobs)(studio.config, spec))

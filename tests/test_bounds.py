@@ -14,7 +14,7 @@ from blora_core.store import listing, sharing
 from blora_core.store.sharing import Limits
 from blora_core.values.picture import picture_size
 
-from .support import BOAT, CAT, NIGHT, learn
+from .support import BOAT, CAT, NIGHT, learn, recipe_of
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_a_huge_jpeg_is_decoded_at_an_eighth_and_keeps_its_aspect(studio, tmp_pa
     studio.library.thumbnail(card.cover_keys[0])
 
     assert [size for size, _ in decodings] == [(1575, 1180)] * 2
-    assert studio.recipes.new(card.as_content()).result_size == (1183, 886)
+    assert recipe_of(studio, card).result_size == (1183, 886)
 
 
 def test_a_png_is_decoded_once_when_it_is_added(studio, tmp_path, decodings):
@@ -102,6 +102,6 @@ def test_a_large_library_is_listed_again_only_when_it_has_changed(studio, monkey
     assert library.cards() is library.cards()
 
     library.save_card(cat.but(name="Renamed"))
-    studio.delete(boat)
+    studio.cards.delete(boat)
     studio.intake.files([NIGHT])
     assert [card.name for card in library.cards()] == ["night-swirls", "Renamed"]

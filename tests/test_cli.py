@@ -210,7 +210,7 @@ def test_a_commands_grid_is_a_study_whose_deletion_frees_its_cells_and_scores(bl
     blora("evaluate", "--content", CAT, "--style", NIGHT, "--no-finish", "--out", "report")
     assert [len(studio.library.keys(folder)) for folder in ("cells", "scores")] == [1, 1]
 
-    studio.delete_study(*recent_studies(studio.library))
+    studio.forget(*recent_studies(studio.library))
 
     assert studio.library.keys("cells") + studio.library.keys("scores") == []
 

@@ -67,8 +67,8 @@ def test_a_bad_file_costs_only_itself_and_a_second_run_draws_nothing_again(blora
 
     assert "1 of the 4 files were left out. IMG 0.jpg is damaged" in capsys.readouterr().err
     assert (len(list(photos.glob("styled/*.png"))), len(drawn[0]), drawn[0]) == (3, 3, drawn[1])
-    studio.delete_study(*recent_studies(studio.library))
-    studio.delete(*studio.library.cards())
+    studio.forget(*recent_studies(studio.library))
+    studio.cards.delete(*studio.library.cards())
     assert not files_in(studio)
 
 
@@ -107,7 +107,7 @@ def test_only_the_background_is_restyled_by_a_mask_its_inverse_or_a_cutout(blora
     with pytest.raises(InputError, match="not the shape of portrait"):
         blora_core.stylize(source=photo, style=STARRY, mask=CAT)
     for card in studio.library.cards():
-        studio.delete(card)
+        studio.cards.delete(card)
     assert {key.partition("/")[0] for key in files_in(studio)} == {"results"}
 
 

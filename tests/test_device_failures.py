@@ -17,7 +17,7 @@ from blora_core.jobs.runner import Runner
 from blora_core.jobs.tasks import Draw, Learn
 from blora_core.store.output import Output
 
-from .support import CAT, ROOT, finish, learn
+from .support import CAT, ROOT, finish, learn, recipe_of
 from .test_fast_path import only_rehearsed, traced
 
 FAST = MemoryPlan(graphs=True)
@@ -61,7 +61,7 @@ def test_a_learning_steps_down_the_plans_until_it_fits(studio, runner, error):
 
 
 def test_decoding_that_does_not_fit_frees_the_graphs_and_keeps_the_steps(studio, runner):
-    model, task = runner.model, Draw(output=Output.result(studio.recipes.new(prompt="A star", finish=False)))
+    model, task = runner.model, Draw(output=Output.result(recipe_of(studio, prompt="A star", no_finish=True)))
     fail_while(model.vae.decoder.decoder, lambda: model.graphs.recordings, torch.OutOfMemoryError())
 
     steps = [progress.done for progress in runner.complete(studio.library, task)]

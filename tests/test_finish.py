@@ -14,7 +14,7 @@ from blora_core.finish.painter import Choices, Drawing, Material, finish
 from blora_core.values.framing import Crop
 from blora_core.values.recipe import Recipe
 
-from .support import COFFEE, EMBER, ROOT, STARRY, TABBY, draw, pixel_gap
+from .support import COFFEE, EMBER, ROOT, STARRY, TABBY, draw, pixel_gap, recipe_of, request_of
 
 SIZE = (600, 400)
 
@@ -28,9 +28,8 @@ def cards(mini):
 def paint(mini, cards):
     """The red cup in Starry Night's blues, unless told otherwise."""
 
-    def paint(alpha=1, content=cards[0], styles=None, **choices):
-        styles = [cards[1].as_style(alpha)] if styles is None else styles
-        return draw(mini, [mini.recipes.new(content and content.as_content(), styles, **{"size": SIZE} | choices)])[0]
+    def paint(alpha=(), content=cards[0], styles=cards[1:2], **options):
+        return draw(mini, [recipe_of(mini, content, *styles, alpha=alpha, **{"size": SIZE} | options)])[0]
 
     return paint
 
@@ -57,7 +56,7 @@ def marks(picture):
 
 
 def test_the_result_has_the_whole_frame_at_a_megapixel(paint):
-    picture = paint(size=None)
+    picture = paint(size="")
 
     assert picture.size == (1254, 836)
     assert follows(picture, Image.open(COFFEE)) > 0.6
@@ -67,7 +66,7 @@ def test_the_result_has_the_whole_frame_at_a_megapixel(paint):
 def test_strength_0_has_nothing_of_the_style_and_colours_and_marks_grow_with_it(paint, cards):
     pictures = [paint(alpha) for alpha in (0, 0.4, 1, 1.5)]
 
-    other_style = paint(styles=[cards[2].as_style(0)])
+    other_style = paint(0, styles=[cards[2]])
     assert np.abs(np.subtract(pictures[0], other_style, dtype=int)).mean() < 3
     assert marks(pictures[0]) < 1.3 * marks(Image.open(COFFEE))
     assert (np.diff([marks(picture) for picture in pictures]) > 0.5).all()
@@ -85,7 +84,7 @@ def test_the_finish_paints_in_the_colours_of_the_models_picture():
 
 @pytest.mark.parametrize(
     "choice",
-    [{"prompt": "A [c] made of gold in [s] style"}, {"block_prompts": {"W5": "red"}}, {"keep_colours": 0.45}],
+    [{"prompt": "A [c] made of gold in [s] style"}, {"block_prompt": {"W5": "red"}}, {"keep_colours": 0.45}],
     ids=["words", "a block's words", "kept colours"],
 )
 def test_colours_from_elsewhere_show_through_the_style(paint, choice):
@@ -96,11 +95,11 @@ def test_colours_from_elsewhere_show_through_the_style(paint, choice):
 
 
 def test_a_second_style_and_a_moodboards_second_picture_lend_their_colours(paint, mini, cards):
-    blend = paint(styles=[cards[1].as_style(0.5), cards[2].as_style(0.5)])
-    moodboard = paint(styles=[mini.intake.files([STARRY, EMBER]).as_style()])
+    blend = paint(styles=[cards[1], cards[2]])
+    moodboard = paint(styles=[mini.intake.files([STARRY, EMBER])])
 
     for picture in (blend, moodboard):
-        assert warmth(paint()) + 30 < warmth(picture) < warmth(paint(styles=[cards[2].as_style()])) - 30
+        assert warmth(paint()) + 30 < warmth(picture) < warmth(paint(styles=[cards[2]])) - 30
 
 
 def test_the_crop_is_what_gets_painted(paint, mini, cards):
@@ -137,13 +136,13 @@ def test_an_imported_style_lends_its_colours_but_has_no_marks(paint, mini, cards
     paint()
     imported = mini.intake.files([mini.library.path(cards[1].key)], trigger="[v5]")
 
-    picture = paint(styles=[imported.as_style()])
+    picture = paint(styles=[imported])
 
     assert (warmth(picture) < -25, follows(picture, Image.open(COFFEE)) > 0.95) == (True, True)
 
 
 def test_a_finished_picture_replays_exactly_with_any_number_of_threads(mini, cards, tmp_path):
-    recipe = mini.recipes.new(cards[0].as_content(), [cards[1].as_style()], keep_colours=0.3)
+    recipe = recipe_of(mini, cards[0], cards[1], keep_colours=0.3)
     (picture,) = draw(mini, [recipe])
     (tmp_path / "a.png").write_bytes(recipe.to_png(picture))
 
@@ -176,20 +175,20 @@ def test_a_photo_taken_on_its_side_gives_an_upright_result(studio, tmp_path, kin
     exif[0x0112] = 6
     Image.open(COFFEE).save(tmp_path / "photo", kind, exif=exif)
 
-    assert studio.recipes.new(studio.intake.files([tmp_path / "photo"]).as_content()).result_size == (836, 1254)
+    assert recipe_of(studio, studio.intake.files([tmp_path / "photo"])).result_size == (836, 1254)
 
 
 def test_a_card_that_was_learned_from_a_square_cut_is_finished_as_that_square(studio):
     card = studio.library.save_card(studio.intake.files([TABBY]).but(squeezed=False))
 
-    assert studio.recipes.new(card.as_content()).result_size == (1024, 1024)
+    assert recipe_of(studio, card).result_size == (1024, 1024)
     assert studio.library.picture(card.cover_keys[0]).size == (301, 300)
 
 
 def test_a_finish_whose_picture_is_gone_is_refused_by_name(studio):
     card = studio.intake.files([TABBY])
-    recipe = studio.recipes.new(card.as_content())
+    request = request_of(card)
     studio.library.remove(card.upload_keys)
 
     with pytest.raises(InputError, match="picture of tabby"):
-        studio.create(recipe)
+        studio.create(request)

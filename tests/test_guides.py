@@ -18,6 +18,9 @@ from .support import FOREST, RECORDINGS, RINGS, TINY, pixel_gap
 PHOTO = RECORDINGS / "train/house/image.png"
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:The prompt names neither picture")
+
+
 @pytest.fixture
 def stylize(equipped):
     return lambda **options: blora_core.stylize(

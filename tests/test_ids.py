@@ -54,5 +54,5 @@ def test_a_stored_study_is_known_by_its_files_name(studio):
 
     (study,) = recent_studies(studio.library)
     assert study.key == "studies/0123.json"
-    studio.delete_study(study)
+    studio.forget(study)
     assert not studio.library.keys("studies")

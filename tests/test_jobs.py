@@ -13,10 +13,11 @@ from blora_core import InputError
 from blora_core.cli import main
 from blora_core.jobs.runner import Runner
 from blora_core.jobs.tasks import Learn
+from blora_core.requests.samples import reconstruction
 from blora_core.store.card import checkpoint_key
 from blora_core.studies.grid import Grid
 
-from .support import BOAT, CAT, NIGHT, TEAPOT, finish, learn, pixel_gap, steps_done, weights_of
+from .support import BOAT, CAT, NIGHT, TEAPOT, finish, learn, pixel_gap, request_of, steps_done, weights_of
 
 ENDLESS = 20_000
 
@@ -44,11 +45,11 @@ def undisturbed(studio, picture, card):
 def test_create_may_be_asked_for_before_the_learning_is_done(served):
     content, style = learn(served, CAT), learn(served, NIGHT)
 
-    (output,) = served.create(served.recipes.new(content.as_content(), [style.as_style()]))
+    (output,) = served.create(request_of(content, style))
     finish(served, output.key)
 
     assert served.library.history() == [output.key]
-    finish(served, *(sample.key for sample in served.recipes.samples(content).values()))
+    finish(served, *(sample.key for sample in served.cards.samples(content).values()))
 
 
 def test_a_picture_asked_for_many_times_at_once_is_learned_once(studio, worker, monkeypatch):
@@ -73,13 +74,13 @@ def test_training_again_gives_a_new_adapter_each_time(served):
 
 
 def test_mixes_slip_into_a_training_and_neither_result_changes(studio, worker):
-    recipe = studio.recipes.reconstruction(learn(studio, CAT))
-    (alone,) = studio.create(recipe)
+    request = reconstruction(learn(studio, CAT), studio.spec)
+    (alone,) = studio.create(request)
     worker.finish()
     card = learn(studio, BOAT, steps=12)
     worker.until(lambda: steps_done(studio, card) == 5)
 
-    (slipped,) = studio.create(recipe)
+    (slipped,) = studio.create(request)
     worker.until(lambda: studio.library.has(slipped.key))
 
     assert state(studio, card.key).kind == "running"
@@ -105,7 +106,7 @@ def test_people_take_turns_and_see_their_place_and_the_time_left(studio, worker)
 def test_a_learning_that_fails_fails_its_result_with_the_same_cause(studio, worker):
     card = studio.intake.files([CAT])
     studio.library.write(card.picture_keys[0], b"rot")
-    (output,) = studio.create(studio.recipes.reconstruction(card))
+    (output,) = studio.create(reconstruction(card, studio.spec))
 
     worker.finish()
 
@@ -116,7 +117,7 @@ def test_a_long_prompt_fails_without_waiting_for_the_learning(served):
     card = learn(served, CAT, steps=ENDLESS)
 
     with pytest.raises(InputError, match="tokens"):
-        finish(served, served.create(served.recipes.new(card.as_content(), prompt="gold " * 99))[0].key)
+        finish(served, served.create(request_of(card, prompt="gold " * 99))[0].key)
 
 
 def test_a_failed_job_says_why_and_can_be_retried(served):
@@ -137,7 +138,7 @@ def test_a_single_picture_does_not_wait_behind_a_grid_which_keeps_its_cells_when
     worker.until(lambda: len(studio.library.keys("cells")) == 2)
     other = replace(studio, owner="single")
 
-    (single,) = other.create(other.recipes.reconstruction(learn(other, CAT)))
+    (single,) = other.create(reconstruction(learn(other, CAT), other.spec))
     worker.until(lambda: other.library.has(single.key))
     studio.withdraw(study.key)
     worker.finish()
@@ -181,7 +182,7 @@ def test_a_full_disk_fails_the_job_and_loses_nothing(server, served):
 def test_killing_the_worker_and_then_everything_gives_the_same_adapter(server, served):
     card = learn(served, CAT, steps=180)
     checkpoint = served.library.path(checkpoint_key(card.id))
-    (output,) = served.create(served.recipes.reconstruction(card))
+    (output,) = served.create(reconstruction(card, served.spec))
 
     wait_for(checkpoint.exists)
     first = checkpoint.stat().st_mtime

@@ -5,7 +5,6 @@ import pytest
 from PIL import Image
 
 from blora_core import InputError
-from blora_core.store.output import Output
 from blora_core.studies.blind import picks
 from blora_core.values.adapter import read_adapter
 from blora_core.values.framing import Crop
@@ -26,7 +25,7 @@ def test_an_adapter_is_known_by_its_pixels_its_settings_and_its_model(studio, tm
     card = add([CAT], training)
     others = [
         add([BOAT], training),
-        add([CAT], training, Crop(zoom=1.5)),
+        add([CAT], training, [Crop(zoom=1.5)]),
         add([CAT], training.but(lr=1e-4)),
         replace(studio, spec=find_model(str(TINY))).intake.pictures([CAT], training),
     ]
@@ -68,9 +67,9 @@ def test_deleting_a_card_removes_what_only_it_used(studio):
     (card,) = learned(studio, CAT)
     twin = studio.intake.again(card, card.origin.training.but(seed=1), card.crop)
 
-    studio.delete(card)
+    studio.cards.delete(card)
     assert (studio.library.cards(), studio.library.picture(twin.picture_keys[0]).size) == ([twin], (128, 128))
-    studio.delete(twin)
+    studio.cards.delete(twin)
     assert not [path for path in studio.library.root.rglob("*") if path.is_file()]
 
 
@@ -87,7 +86,7 @@ def test_a_library_of_format_1_opens_whole(studio):
     library = studio.library
 
     cards = {card.name: card for card in library.cards()}
-    assert {name: (card.lab, card.learned_here) for name, card in cards.items()} == {
+    assert {name: (card.unlisted, card.learned_here) for name, card in cards.items()} == {
         "Chat é 猫": (False, True),
         "rings": (False, False),
         "cat": (True, True),
@@ -96,9 +95,9 @@ def test_a_library_of_format_1_opens_whole(studio):
     cat = cards["Chat é 猫"]
     assert studio.intake.again(cat, cat.origin.training, cat.crop).id == cat.id
     blind, lab = sorted(recent_studies(library), key=lambda study: not study.swapped)
-    assert (picks(library, blind).wins, studio.plan.study(blind), studio.plan.study(lab)) == ((0, 1), [], [])
+    assert (picks(studio, blind).wins, studio.plan.study(blind), studio.plan.study(lab)) == ((0, 1), [], [])
     (key,) = library.history()
-    again = Output.result(library.recipe(key))
+    again = studio.resolve(studio.recall(library.output(key))).result()
     assert studio.scores(again).content > 0
     run_here(studio, studio.plan.results([again]))
     assert pixel_gap(library.path(key), library.path(again.key)) <= 2

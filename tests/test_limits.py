@@ -14,10 +14,11 @@ from blora_core import InputError
 from blora_core.store.library import Library
 from blora_core.store.sharing import Limits, Sharing, _log_refusal
 from blora_core.studies.grid import Grid
+from blora_core.studio.host import Host
 from blora_core.values.adapter import read_adapter
 from ui.runtime.links import Links
 
-from .support import BOAT, CAT, EMBER, HOUSE, NIGHT, learn
+from .support import BOAT, CAT, EMBER, HOUSE, NIGHT, learn, request_of
 
 
 @pytest.mark.parametrize(
@@ -75,15 +76,18 @@ def hoard(studio):
         ({"steps": 9}, lambda studio: learn(studio, CAT, steps=10)),
         ({"rank": 8}, lambda studio: learn(studio, CAT, rank=9)),
         ({"rank": 3}, lambda studio: studio.intake.adapter(read_adapter(HOUSE), "house")),
-        ({"sampling_steps": 1}, lambda studio: studio.create(studio.recipes.new(prompt="star"))),
-        ({"megapixels": 1}, lambda studio: studio.create(studio.recipes.new(prompt="star", size=(2000, 1000)))),
+        ({"sampling_steps": 1}, lambda studio: studio.create(request_of(prompt="star"))),
+        ({"megapixels": 1}, lambda studio: studio.create(request_of(prompt="star", size=(2000, 1000)))),
         ({"disk_mb": 1}, hoard),
     ],
 )
 def test_each_limit_refuses_at_once_and_the_log_names_it(studio, caplog, limit, request_):
     _log_refusal.cache_clear()
-    with pytest.raises(InputError, match=r"^This server's limit is [^_]*$"):
-        request_(replace(studio, limits=Limits(**limit)))
+    with (
+        pytest.raises(InputError, match=r"^This server's limit is [^_]*$"),
+        replace(studio, limits=Limits(**limit)).holding() as action,
+    ):
+        request_(action)
 
     assert f"BLORA_MAX_{next(iter(limit)).upper()}" in caplog.text
     assert not studio.jobs.making(studio.owner)
@@ -120,7 +124,7 @@ def test_only_absent_anonymous_visitors_expire_and_only_where_that_is_on(studio)
 
 
 def test_on_a_space_a_link_needs_no_cookie_but_expires(studio, monkeypatch):
-    links = Links(studio.config, Sharing(mode="shared", on_space=True))
+    links = Links(Host(studio.config, studio.spec, Sharing(mode="shared", on_space=True), studio.jobs))
     studio.library.write("results/1.png", b"x")
     client, link = TestClient(Starlette(routes=links.routes)), "/" + links.url("local", "results/1.png")
 

@@ -20,14 +20,27 @@ from blora_core.jobs.queue import Jobs
 from blora_core.jobs.runner import Runner
 from blora_core.scripting import execution
 from blora_core.studies.grid import Grid
+from blora_core.values import methods
 from blora_core.values.adapter import read_adapter
-from blora_core.values.methods import NAMES, training_by
 from blora_core.values.model_spec import find_model
 from blora_core.values.recipe import Recipe
+from blora_core.values.training import TRAINING_METHODS
 
 from .browsing import add, click, create, open_tab, press_create, result_of, see_the_pair
 from .gated import GatedWorker
-from .support import CAT, NIGHT, RECORDINGS, draw, files_in, pixel_gap, run_here, steps_done, weights_of
+from .support import (
+    CAT,
+    EMBER,
+    NIGHT,
+    RECORDINGS,
+    draw,
+    files_in,
+    pixel_gap,
+    request_of,
+    run_here,
+    steps_done,
+    weights_of,
+)
 
 METHODS = ["b-lora", "consislora", "instant", "controlnet", "ziplora", "styledrop", "style-aligned"]
 PAIR = ["--content", CAT, "--style", NIGHT]
@@ -46,9 +59,9 @@ def blora(equipped, tmp_path, monkeypatch):
     return lambda *arguments: main(map(str, arguments))
 
 
-def recipe_by(studio, method):
+def request_by(studio, method):
     content, style = (studio.intake.files([path]) for path in (CAT, NIGHT))
-    return studio.recipes.new(content.as_content(), [style.as_style()], method=method)
+    return request_of(content, style, method=method)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -63,7 +76,7 @@ def test_each_draws_by_command_replays_and_leaves_the_unet_and_no_stray_file(blo
     assert pixel_gap("a.png", "again.png") == 0 < pixel_gap("a.png", "weak.png")
     torch.testing.assert_close(unet.state_dict(), tiny.unet.state_dict(), rtol=0, atol=0)
     for card in studio.library.listed_cards():
-        studio.delete(card)
+        studio.cards.delete(card)
     assert {key.partition("/")[0] for key in files_in(studio)} == {"results"}
 
 
@@ -74,7 +87,7 @@ def test_each_that_learns_resumes_to_the_same_weights_after_a_kill(studio, monke
         spec=studio.spec.but(profile=studio.spec.profile.but(training=studio.spec.profile.training.but(steps=30))),
     )
     other, worker = replace(studio, owner="undisturbed"), GatedWorker(studio)
-    (output,) = studio.create(recipe_by(studio, method))
+    (output,) = studio.create(request_by(studio, method))
     card = studio.library.card(output.recipe.adapters[-1].adapter)
     monkeypatch.setattr(
         checkpoint.Checkpoint, "save_if_due", lambda self, trainer: trainer.done == 1 and self._write(trainer.state())
@@ -88,7 +101,7 @@ def test_each_that_learns_resumes_to_the_same_weights_after_a_kill(studio, monke
     assert steps_done(studio, card) == 1
     worker.finish()
 
-    other.create(recipe_by(other, method))
+    other.create(request_by(other, method))
     run_here(other, other.plan.learning(card))
     assert weights_of(studio, card) == weights_of(other, card)
     assert studio.library.has(output.key)
@@ -100,7 +113,7 @@ def test_each_lowers_its_loss_on_the_mini_model(mini, method):
     pictures = [mini.library.picture(mini.intake.files([path]).picture_keys[0]) for path in (CAT, NIGHT)]
 
     def learned(by, picture):
-        list(trainer := Trainer(model, [picture], "A [v]", training_by(by, usual.but(steps=20))))
+        list(trainer := Trainer(model, [picture], "A [v]", TRAINING_METHODS[by].settings(usual.but(steps=20))))
         return trainer.pairs()
 
     def loss(trainer):
@@ -113,7 +126,11 @@ def test_each_lowers_its_loss_on_the_mini_model(mini, method):
     parents = {"ziplora": [("dreambooth", one) for one in pictures], "consislora-style": [("consislora", pictures[1])]}
     shown = pictures if method == "ziplora" else pictures[1:]
     trainer = Trainer(
-        model, shown, "A [v]", training_by(method, usual), [learned(*one) for one in parents.get(method, ())]
+        model,
+        shown,
+        "A [v]",
+        TRAINING_METHODS[method].settings(usual),
+        [learned(*one) for one in parents.get(method, ())],
     )
     before = loss(trainer)
 
@@ -165,7 +182,7 @@ def test_a_method_that_does_not_fit_the_card_is_refused_before_anything_is_learn
     runner = Runner(studio.config, studio.spec, "cpu")
     runner.model = load_model(studio.spec, "cpu", dtype=torch.float16)
     runner.model.follow(plan_for(7 * GIB, fast=False))
-    (output,) = studio.create(recipe_by(studio, "ziplora"))
+    (output,) = studio.create(request_by(studio, "ziplora"))
 
     GatedWorker(studio, runner).finish()
 
@@ -196,7 +213,7 @@ def test_a_preview_comes_before_the_learning_is_labelled_and_gives_way(page, ser
     add(page, content=CAT)
     click(page, "Training settings")
     page.get_by_label("Training steps").fill("700")
-    add(page, style=NIGHT)
+    add(page, style=EMBER)
     press_create(page)
 
     click(page, "Preview now")
@@ -207,14 +224,31 @@ def test_a_preview_comes_before_the_learning_is_labelled_and_gives_way(page, ser
     assert Recipe.from_png(result_of(page)).method == "b-lora"
 
 
-def test_closer_likeness_learns_both_pictures_its_way(page):
-    add(page, content=CAT, style=NIGHT)
-    click(page, "Training settings")
+def test_closer_likeness_is_one_control_and_b_lora_afterwards_is_b_lora(page, server):
+    def learned_by(png):
+        recipe = Recipe.from_png(png)
+        cards = server.studio().cards.find_all(ref.adapter for ref in recipe.adapters)
+        return [recipe.method, *(card.origin.training.method for card in cards)]
 
-    page.get_by_label("Closer likeness").check()
+    add(page, content=CAT, style=NIGHT)
+    click(page, "More settings")
+    page.get_by_label("Method", exact=True).click()
+    page.get_by_role("option", name="Closer likeness").click()
 
     expect(page.locator("#style-slot .name")).to_contain_text("Closer likeness, as a style")
-    assert Recipe.from_png(create(page)).content.name.startswith("cat (Closer likeness")
+    expect(page.locator(".chip")).to_have_text(["Method Closer likeness"])
+    assert learned_by(create(page)) == ["consislora", "consislora", "consislora-style"]
+    click(page, "Method Closer likeness")
+    add(page, content=CAT, style=NIGHT)
+    assert learned_by(create(page)) == ["b-lora"] * 3
+
+    open_tab(page, "Library")
+    card = page.locator(".card", has_text="cat")
+    click(card, "Closer likeness")
+    click(card, "Use as content")
+    expect(page.locator(".chip")).to_have_text(["Method Closer likeness"])
+    click(page, "Method Closer likeness")
+    assert learned_by(create(page)) == ["b-lora"] * 3
 
 
 def test_the_lab_sets_all_methods_side_by_side_and_each_cell_is_drawn_again_in_create(page, server):
@@ -225,7 +259,7 @@ def test_the_lab_sets_all_methods_side_by_side_and_each_cell_is_drawn_again_in_c
 
     click(page, "Start the comparison")
 
-    expect(page.locator(".study th[scope=col]")).to_have_text([NAMES[method] for method in METHODS])
+    expect(page.locator(".study th[scope=col]")).to_have_text([methods.METHODS[method].label for method in METHODS])
     expect(page.locator(".figures")).to_have_count(3)
     for number in range(len(METHODS)):
         open_tab(page, "Lab")

@@ -5,7 +5,7 @@ import pytest
 
 from tools.mini_model.check import split
 
-from .support import BOAT, CAT, EMBER, FOREST, ROOT, draw
+from .support import BOAT, CAT, EMBER, FOREST, ROOT, draw, recipe_of
 
 
 @pytest.mark.parametrize("swapped", [False, True])
@@ -13,8 +13,8 @@ def test_layout_follows_the_content_and_colour_the_style_unless_the_blocks_are_s
     pairs = [[mini.intake.files([path]) for path in (c, s)] for c in (CAT, BOAT) for s in (EMBER, FOREST)]
     content_block, style_block = ("W5", "W4") if swapped else ("W4", "W5")
     recipes = [
-        mini.recipes.new(
-            c.as_content().but(blocks=[content_block]), [s.as_style().but(blocks=[style_block])], finish=False
+        recipe_of(mini, c, s, no_finish=True).but(
+            content=c.as_content().but(blocks=[content_block]), styles=[s.as_style().but(blocks=[style_block])]
         )
         for c, s in pairs
     ]
@@ -30,7 +30,7 @@ def test_layout_follows_the_content_and_colour_the_style_unless_the_blocks_are_s
 def test_w4_reads_the_shape_word_and_w5_the_palette_word(mini):
     other = "A ring made of blue"
     recipes = [
-        mini.recipes.new(prompt="A circle made of red", block_prompts=own, finish=False)
+        recipe_of(mini, prompt="A circle made of red", block_prompt=own, no_finish=True)
         for own in ({}, {"W4": other}, {"W5": other})
     ]
 

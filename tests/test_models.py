@@ -36,6 +36,7 @@ from .support import (
     final_latents,
     finish,
     pixel_gap,
+    request_of,
     run_blora,
     tiny_recipe,
     weights_of,
@@ -211,7 +212,7 @@ def test_a_worker_without_its_model_leaves_every_job_to_one_that_has_it(quick, t
         wait_for(lambda: sorted((report.ready, report.failed) for report in healthy.jobs.workers()) == [(0, 1), (1, 0)])
         studio = healthy.studio()
 
-        outputs = [studio.create(studio.recipes.new(prompt="A star", seed=seed, finish=False))[0] for seed in range(10)]
+        outputs = [studio.create(request_of(prompt="A star", seed=seed, no_finish=True))[0] for seed in range(10)]
 
         finish(studio, *(output.key for output in outputs))
         assert len(studio.library.history()) == 10

@@ -12,16 +12,14 @@ from blora_core.store.output import Output
 from blora_core.store.packing import packed, unpack
 from blora_core.store.sharing import Limits
 
-from .support import BOAT, CAT, NIGHT, draw, files_in, pixel_gap, run_here
+from .support import BOAT, CAT, NIGHT, draw, files_in, pixel_gap, recipe_of, run_here
 
 
 @pytest.fixture
 def pack(studio, tmp_path):
     """One of two results, which is starred and in a project."""
     cat, boat, night = (studio.intake.files([path]) for path in (CAT, BOAT, NIGHT))
-    results = [
-        Output.result(studio.recipes.new(card.as_content(), [night.as_style()], size=(64, 64))) for card in (cat, boat)
-    ]
+    results = [Output.result(recipe_of(studio, card, night, size=(64, 64))) for card in (cat, boat)]
     run_here(studio, studio.plan.pictures(results))
     save_mark(studio.library, Mark(key=results[0].key, starred=True, projects={"Ours"}))
     (path := tmp_path / "pack.zip").write_bytes(b"".join(packed(studio.library, marked(studio.library))))

@@ -16,7 +16,7 @@ from blora_core.values.adapter import Origin, read_adapter
 from blora_core.values.recipe import Recipe
 
 from .browsing import add, click, create, download, drop, held, new_picture, open_tab, result_of, second_window
-from .support import BOAT, CAT, COFFEE, EMBER, HOUSE, NIGHT, RINGS, ROOT, SCREAM, TABBY, TEAPOT, pixel_gap
+from .support import BOAT, CAT, COFFEE, EMBER, HOUSE, NIGHT, RINGS, ROOT, SCREAM, TABBY, TEAPOT, pixel_gap, recipe_of
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +114,7 @@ def test_words_and_block_prompts_reach_the_picture_and_come_back_from_its_png(pa
 
 def test_a_png_from_beyond_the_sliders_range_restores_exactly(page, server, tmp_path):
     studio = server.studio()
-    recipe = studio.recipes.new(styles=[studio.intake.files([NIGHT]).as_style(2.33)])
+    recipe = recipe_of(studio, None, studio.intake.files([NIGHT]), alpha=2.33)
     (tmp_path / "strong.png").write_bytes(recipe.to_png(Image.new("RGB", (8, 8))))
 
     page.locator("#stage input[type=file]").set_input_files(tmp_path / "strong.png")

@@ -13,7 +13,7 @@ from blora_core.store.output import Output
 from blora_core.studies.grid import Grid
 
 from .browsing import answer, click, download, open_tab, second_window, settle
-from .support import CAT, NIGHT
+from .support import CAT, NIGHT, recipe_of
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def studio(server):
     for folder in ("results", "studies", "cells", "marks"):
         shutil.rmtree(studio.library.root / folder, ignore_errors=True)
     cat, night = (studio.intake.files([path]) for path in (CAT, NIGHT))
-    usual = studio.recipes.new(cat.as_content().but(name="=Café crème"), [night.as_style(0.8)])
+    usual = recipe_of(studio, cat, night, alpha=0.8).but(content=cat.as_content().but(name="=Café crème"))
     study = Grid(
         content=[cat], style=[night], rows=["content"], columns=["prompt"], prompt=["in Zürich", "at sea"]
     ).study(studio)

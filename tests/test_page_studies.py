@@ -48,7 +48,6 @@ def test_every_starter_draws_its_grid_and_the_sweep_is_plotted(page):
         ("Content by style", 2),
         ("Keeping colours", 3),
         ("The five presets", 5),
-        ("One subject, many scenes", 8),
         ("Materials", 9),
         ("A matching set", 12),
         ("Style strengths", 6),
@@ -87,7 +86,7 @@ def test_a_blind_pick_counts_what_was_really_picked(page, server):
     pick(second, at=1500)
 
     expect(page.locator("#tally")).to_contain_text(re.compile(r"prefer Style strength 1\.1.*34% to 100%", re.DOTALL))
-    assert picks(server.studio().library, study).wins == (0, 2)
+    assert picks(server.studio(), study).wins == (0, 2)
     run(page, "blind-start", 4)
     expect(page.locator("#compare-board")).to_contain_text("Pair 1 of 2")
 

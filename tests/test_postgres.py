@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from benchmarks.processes import BLORA, Process, Server, free_port, wait_for
 from benchmarks.visitor import Visitor
 from blora_core.jobs.database import jobs
+from blora_core.requests.samples import reconstruction
 from blora_core.store.card import checkpoint_key
 
 from .support import CAT, finish, learn, steps_done, weights_of
@@ -61,7 +62,7 @@ def test_two_workers_share_the_jobs_and_one_takes_over_from_the_other(postgres, 
             finish(ann, card.key)
             finish(bob, card.key)
             assert weights_of(ann, card) == weights_of(bob, card)
-            finish(victim, victim.create(victim.recipes.reconstruction(card))[0].key)
+            finish(victim, victim.create(reconstruction(card, victim.spec))[0].key)
 
 
 def test_with_the_database_down_the_page_says_so_and_the_work_goes_on_once_it_is_back(postgres, quick, tmp_path):

@@ -1,10 +1,7 @@
 import pytest
 
-from blora_core.cli.arguments import build_parser
-from blora_core.values import wording
 from blora_core.values.blocks import Block
 from blora_core.values.prompts import compose
-from blora_core.values.recipe import SETTINGS
 
 from .support import house, tiny_recipe
 
@@ -23,15 +20,6 @@ def test_a_preset_falls_back_on_the_main_prompt_where_a_slot_is_empty():
     texts = tiny_recipe(styles=[], preset=2, prompt="A [c] of gold", block_prompts={"W0": "a fox"}).block_texts
 
     assert texts == dict.fromkeys(Block, "A [v1] of gold") | {"W4": C, "W0": "a fox"}
-
-
-def test_a_setting_that_is_declared_on_its_field_is_an_option_of_the_command_and_comes_back_from_the_recipe():
-    typed = "--keep-colours 2 --preset 3 --negative no --seed 4 --sampler ddim --steps 5 --guidance 6 --brush 3"
-    typed += " --spacing trailing --draft --method ziplora --across 0.1 --down 0.9"
-    options = build_parser().parse_args(["stylize", "--out", "a.png", *typed.split()])
-    choices = {name: getattr(options, name) for name in SETTINGS}
-
-    assert tiny_recipe(finish={"size": (64, 64)}).with_choices(choices).settings == choices
 
 
 def test_a_trigger_is_inserted_as_it_is():
@@ -55,17 +43,3 @@ def test_a_trigger_is_inserted_as_it_is():
 )
 def test_words_go_into_the_prompt_that_the_slots_call_for(words, content, style, prompt):
     assert compose(words, content=content, style=style) == prompt
-
-
-@pytest.mark.parametrize("words", ["<lora:ink:1>", "(gold:1.3)", "((gold))", "BREAK", "[dog:cat:0.5]"])
-def test_another_tools_syntax_is_said_to_be_plain_words(words):
-    (advice,) = wording.advice(tiny_recipe(prompt=f"A [c] {words} in [s] style"))
-
-    assert advice.startswith(f"{words} is read as plain words")
-
-
-def test_capital_placeholders_work_and_a_prompt_that_names_neither_picture_says_so():
-    recipe = tiny_recipe().with_choices({"prompt": "A [C] (at dusk)", "block_prompts": {"W5": "[S]"}})
-
-    assert (recipe.main_text, recipe.block_texts["W5"], wording.advice(recipe)) == ("A [v1] (at dusk)", "[v2]", [])
-    assert "names neither picture" in wording.advice(tiny_recipe(prompt="a dog"))[0]

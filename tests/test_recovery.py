@@ -12,8 +12,9 @@ import pytest
 from benchmarks.processes import BLORA, Process, wait_for
 from benchmarks.visitor import Visitor
 from blora_core.jobs.claims import DEATHS
+from blora_core.requests.samples import reconstruction
 
-from .support import BOAT, CAT, NIGHT, finish, kind, learn, steps_done
+from .support import BOAT, CAT, NIGHT, finish, kind, learn, request_of, steps_done
 
 LONG = 20_000
 
@@ -46,11 +47,11 @@ def test_deaths_without_progress_fail_only_the_job_that_held_the_device(studio, 
     card = learn(studio, CAT, steps=LONG)
     for _ in range(DEATHS):
         worker.until(running(studio, card.key))
-        (passing,) = studio.create(studio.recipes.new(prompt="A ring"))
+        (passing,) = studio.create(request_of(prompt="A ring"))
         worker.until(running(studio, passing.key))
         worker.restart(died=True)
         studio.stop([passing])
-    (killer,) = studio.create(studio.recipes.new(prompt="A star"))
+    (killer,) = studio.create(request_of(prompt="A star"))
 
     for _ in range(DEATHS):
         assert kind(studio, killer.key) == "queued"
@@ -88,7 +89,7 @@ def test_a_job_that_meets_a_full_disk_goes_on_or_says_that_it_failed(studio, wor
 
 
 def test_scoring_does_not_wait_for_a_learning_and_samples_do_not_hold_a_worker(studio, worker):
-    results = studio.create(studio.recipes.new(prompt="A star", size=(64, 64)), 2)
+    results = studio.create(request_of(prompt="A star", size=(64, 64)), 2)
     learned, endless = learn(studio, BOAT), learn(studio, CAT, steps=LONG)
     worker.until(lambda: steps_done(studio, endless))
 
@@ -96,7 +97,7 @@ def test_scoring_does_not_wait_for_a_learning_and_samples_do_not_hold_a_worker(s
         pass
     assert all(map(studio.scores, results))
 
-    samples = [sample.key for sample in studio.recipes.samples(learned).values()]
+    samples = [sample.key for sample in studio.cards.samples(learned).values()]
     assert {kind(studio, key) for key in samples} == {"queued"}
     studio.withdraw(endless.key)
     worker.finish()
@@ -124,7 +125,7 @@ def test_a_damaged_database_is_set_aside_and_no_finished_work_is_lost(studio, wo
 
     damage(studio.config.state)
 
-    (result,) = studio.create(studio.recipes.reconstruction(card))
+    (result,) = studio.create(reconstruction(card, studio.spec))
     worker.finish()
     assert kind(studio, result.key) == "ready"
     assert (studio.config.state / "jobs.damaged").exists()

@@ -11,10 +11,9 @@ from blora_core.jobs.runner import Runner
 from blora_core.jobs.tasks import Draw, Learn
 from blora_core.store.output import Output
 from blora_core.values.model_spec import find_model
-from blora_core.values.settings import Sampling
 from blora_core.values.training import Training
 
-from .support import CAT, TINY
+from .support import CAT, TINY, recipe_of
 
 
 def tensor_bytes():
@@ -31,9 +30,7 @@ def test_memory_is_flat_over_twenty_trainings_and_two_hundred_mixes_of_mixed_siz
             Image.open(CAT).resize((60 + 9 * number, 120)).save(tmp_path / "a.png")
             card = studio.intake.pictures([tmp_path / "a.png"], Training(steps=1, rank=8))
             recipes = [
-                studio.recipes.new(
-                    card.as_content(n / 9), size=(32, 32 + 8 * n), sampling=Sampling(steps=1, guidance=1)
-                )
+                recipe_of(studio, card, content_alpha=n / 9, size=(32, 32 + 8 * n), steps=1, guidance=1)
                 for n in range(10)
             ]
             for task in (Learn(card=card), *(Draw(output=Output.result(recipe)) for recipe in recipes)):
@@ -48,7 +45,7 @@ def test_memory_is_flat_over_twenty_trainings_and_two_hundred_mixes_of_mixed_siz
 
 
 def test_drawing_yields_previews_and_keeps_the_device_until_the_mix_is_undone(studio):
-    task = Draw(output=Output.result(studio.recipes.new(prompt="A star made of red")))
+    task = Draw(output=Output.result(recipe_of(studio, prompt="A star made of red")))
 
     steps = list(Runner(studio.config, studio.spec, "cpu").run(studio.library, task))
 

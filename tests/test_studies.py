@@ -9,6 +9,7 @@ from PIL import Image
 from blora_core import InputError
 from blora_core.engine.score import Scorer
 from blora_core.jobs.tasks import Learn
+from blora_core.requests.samples import reconstruction
 from blora_core.store.archive import pictures_zip
 from blora_core.store.output import Output
 from blora_core.studies import lab
@@ -42,7 +43,7 @@ def test_the_diagonal_redraws_each_picture_and_each_is_learned_once(studio):
         ["A [c]", "A [c] in [s] style"],
         ["A [c] in [s] style", "A [c]"],
     ]
-    assert study.cells[0][0].lora_terms == studio.recipes.reconstruction(cards[0]).lora_terms
+    assert study.cells[0][0].lora_terms == studio.resolve(reconstruction(cards[0], studio.spec)).recipe.lora_terms
     assert [task.card for task in studio.plan.study(study) if isinstance(task, Learn)] == cards
     assert studio.plan.forecast(study).startswith("4 cells, 2 to learn first: the time is known once")
     run_here(studio, studio.plan.study(study)[:3])
@@ -74,13 +75,13 @@ def test_every_lab_cell_replays_from_its_png_and_goes_with_its_study(studio):
         <= 2
     )
     for study in studies:
-        studio.delete_study(study)
+        studio.forget(study)
     assert (studio.library.cards(), studio.library.keys("cells")) == ([night, cat], [])
 
 
 def test_a_sheet_draws_every_script_with_its_own_glyphs(studio):
     def sheet(label):
-        return sheet_png(studio.library, Grid(rows=["seed"], columns=["prompt"], prompt=[label]).study(studio))
+        return sheet_png(studio, Grid(rows=["seed"], columns=["prompt"], prompt=[f"star {label}"]).study(studio))
 
     for first, second in ("水彩", "한글", "жё", "عب", "अक", "กข", "éñ"):
         assert sheet(first) != sheet(second)
@@ -93,7 +94,7 @@ def test_many_large_cells_reach_the_sheet_and_the_zip_each_in_its_place(studio):
     for output, colour in zip(study.outputs, colours, strict=True):
         studio.library.write(output.key, output.recipe.to_png(Image.new("RGB", (512, 512), colour)))
 
-    sheet = Image.open(io.BytesIO(sheet_png(studio.library, study)))
+    sheet = Image.open(io.BytesIO(sheet_png(studio, study)))
     archive = zipfile.ZipFile(
         io.BytesIO(b"".join(pieces := list(pictures_zip(studio.library, [output.key for output in study.outputs]))))
     )

@@ -14,10 +14,10 @@ import gradio as gr
 from starlette.concurrency import run_in_threadpool
 
 from blora_core.errors import InputError
-from blora_core.scripting.options import NAMES, Options, Order
+from blora_core.scripting.filling import Filler
+from blora_core.scripting.options import ALL_OPTIONS, Options
 from blora_core.scripting.session import equipped
-from blora_core.store.output import Output
-from blora_core.studio import Studio
+from blora_core.studio import Output, Studio
 from blora_core.values.picture import FORMATS
 
 from .runtime.site import Site
@@ -25,12 +25,12 @@ from .runtime.site import Site
 MOST_CALLERS = 208
 _FILES = ("content", "style", "source", "mask", "recipe")
 _FIRST = ("content", "style", "prompt", "alpha", "seed", "token")  # Callers may give these by position.
-KEYWORDS = (*_FIRST, *(name for name in NAMES if name not in _FIRST), "format")
+KEYWORDS = (*_FIRST, *(name for name in ALL_OPTIONS if name not in _FIRST), "format")
 
 
 def build_api(site: Site) -> None:
     def studio_of(request: gr.Request, token: str) -> Studio:
-        return site.studio(request, token or f"session of {request.session_hash or secrets.token_hex()}")
+        return site.host.visit(request.username, token or f"session of {request.session_hash or secrets.token_hex()}")
 
     async def stylize(request: gr.Request, *values: Any) -> dict[str, Any]:
         """Draw the content picture in the style picture's style. Each is learned once, and then cached."""
@@ -45,7 +45,9 @@ def build_api(site: Site) -> None:
             if suffix not in list(FORMATS):
                 raise InputError(f"The format must be one of {', '.join(FORMATS)}.")
             studio = await run_in_threadpool(studio_of, request, token)
-            output = await run_in_threadpool(_start, studio, Options.of(given))
+            output, advice = await run_in_threadpool(_start, studio, Options.of(given))
+        for sentence in advice:
+            gr.Warning(html.escape(sentence, quote=False))
         with _explained():
             await _finished(studio, output)
         # Handed over as a signed link, so that it never enters Gradio's cache.
@@ -60,17 +62,16 @@ def build_api(site: Site) -> None:
     def library(request: gr.Request, token: str = "") -> list[dict[str, Any]]:
         """The caller's finished adapters, newest first."""
         with _explained():
-            own = studio_of(request, token).library
-        cards = [card for card in own.listed_cards() if own.has(card.key)]
+            cards = studio_of(request, token).cards.learned()
         return [
             {
-                "id": c.id,
-                "name": c.name,
-                "trigger": c.origin.trigger,
-                "blocks": c.blocks,
-                "model": c.origin.model and c.origin.model.name,
+                "id": card.id,
+                "name": card.name,
+                "trigger": card.origin.trigger,
+                "blocks": card.blocks,
+                "model": card.origin.model and card.origin.model.name,
             }
-            for c in cards
+            for card in cards
         ]
 
     with gr.Row(visible=False):
@@ -95,12 +96,14 @@ def _uploaded(given: Any) -> list[str]:
     return [file["path"] for file in files]
 
 
-def _start(studio: Studio, options: Options) -> Output:
+def _start(studio: Studio, options: Options) -> tuple[Output, list[str]]:
+    """The result that is on its way, and what there is to say of it."""
     if options.controlnet and studio.limits:
         raise InputError("A shared server uses only its model's own ControlNet.")
-    studio = equipped(studio, options)
-    with studio.all_or_nothing():
-        return studio.create(Order(studio, options).recipe())[0]
+    with equipped(studio, options).holding() as studio:
+        filler = Filler(studio, options)
+        outputs = studio.create(filler.request())
+        return outputs[0], [*filler.notes, *studio.advice(outputs)]
 
 
 async def _finished(studio: Studio, output: Output) -> None:

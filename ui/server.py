@@ -14,9 +14,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from blora_core.errors import InputError
-from blora_core.jobs.queue import Jobs
-from blora_core.store.config import Config
-from blora_core.store.sharing import MB, Sharing, is_loopback
+from blora_core.studio import Config, Host, Sharing, is_loopback
 from blora_core.values.model_spec import ModelSpec
 
 from .api import MOST_CALLERS, build_api
@@ -53,11 +51,8 @@ def running(
     config: Config, spec: ModelSpec, sharing: Sharing, host: str, port: int, *, browser: bool
 ) -> Iterator[Callable[[], None]]:
     """Serve the page for the length of the block. Yields the tidying to do now and then."""
-    if sharing.limits:
-        spec = spec.but(profile=sharing.limits.fitted(spec.profile))
-    for unfinished in config.uploads.glob("downloads-*"):  # A page would show them as still under way.
-        shutil.rmtree(unfinished, ignore_errors=True)
-    site = Site(config, spec, sharing, Jobs(config, spec), Links(config, sharing))
+    studios = Host.start(config, spec, sharing)
+    site = Site(studios, Links(studios))
     setattr(route_utils, "GradioUploadFile", PrivateUpload)  # noqa: B010
     # Without a login, only the host's name tells this page from a site that has pointed its own at 127.0.0.1.
     private = sharing.mode == "local" and is_loopback(host)
@@ -70,7 +65,7 @@ def running(
             server_name=host,
             server_port=port,
             auth=list(sharing.users.items()) or None,
-            max_file_size=sharing.limits.upload_mb * MB if sharing.limits else None,
+            max_file_size=studios.upload_limit,
             app_kwargs={"routes": site.links.routes, "middleware": [guard] if private else []},
             theme=THEME,
             css_paths=sorted(_STATIC.glob("*.css")),
@@ -93,7 +88,7 @@ def running(
     print(f"B-LoRA Studio is at {page.local_url} ({sharing.mode} mode, library in {config.home})", flush=True)
 
     def tidy() -> None:
-        sharing.expire(config)
+        studios.tidy()
         _remove_unclaimed(config.uploads)
 
     try:

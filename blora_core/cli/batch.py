@@ -7,19 +7,18 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..jobs.tasks import Urgency
+from ..requests.request import Picture
 from ..scripting.destination import check_destination, protect_inputs
 from ..scripting.execution import execute
-from ..scripting.options import Options, Order
+from ..scripting.filling import Filler
+from ..scripting.options import Options
 from ..store.archive import Names
-from ..store.card import Card
 from ..store.files import without_system_files, write_atomically
-from ..store.garbage import collect
 from ..store.intake import MaskError
 from ..store.output import Output
 from ..studies.batch import batch_study
 from ..values import wording
 from ..values.picture import delivered
-from ..values.recipe import Recipe
 from .reporting import say, started
 
 
@@ -29,25 +28,25 @@ def batch(arguments: Namespace) -> None:
     paths = [path for path in without_system_files(arguments.pictures) if not _is_earlier_output(path, out)]
     check_destination(out / "any.png", ".png", ())
     with started(arguments, options) as studio:
-        order, recipes = Order(studio, options), dict[Path, tuple[Card, Recipe]]()
-        if not order.styles:
+        filler, pictures = Filler(studio, options), dict[Path, Picture]()
+        request = filler.without_a_source()
+        if not request.styles:
             raise InputError("A batch takes a style: give --style.")
-        photos, problems = studio.intake.photos(paths)
+        photos, problems = studio.cards.photos(paths)
         for path, photo in photos.items():
             try:
-                recipes[path] = photo, order.recipe(photo)
+                pictures[path] = filler.masked_and_framed(Picture.of(photo))
             except MaskError as error:
                 problems.append(str(error))
-                collect(studio.recipes, [photo])
-        say(*order.notes, *problems)
-        study, names = batch_study(list(recipes.values())), Names()
+        say(*filler.notes, *problems)
+        study, names = batch_study(studio, request, list(pictures.values())), Names()
         files = [
-            names.new(wording.file_stem(recipe, path.stem[:60]), arguments.format)
-            for path, (_, recipe) in recipes.items()
+            names.new(wording.file_stem(output.recipe, path.stem[:60]), arguments.format)
+            for path, output in zip(pictures, study.outputs, strict=True)
         ]
         for name in files:
             protect_inputs(out / name, [path for path in (*paths, *options.inputs) if path.name == name])
-        say(*wording.advice(study.outputs[0].recipe), studio.plan.forecast(study))
+        say(*studio.advice(study.outputs), studio.forecast(study))
         studio.keep(study)  # The Gallery lists it, and a second run draws only what is missing.
         execute(studio, studio.plan.study(study), arguments.device, Urgency.STUDY)
 

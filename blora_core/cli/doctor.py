@@ -21,10 +21,10 @@ from ..engine.random_sdxl import random_sdxl
 from ..errors import InputError, one_line
 from ..jobs.database import Database
 from ..jobs.fast_path import FastPath
-from ..jobs.progress import duration
 from ..store.config import Config
 from ..store.files import write_atomically
 from ..values.model_spec import MINI, SDXL_TEXT_WIDTH, ModelSpec, find_model
+from ..values.text import duration
 
 _PACKAGES = ("diffusers", "transformers", "peft", "huggingface_hub", "gradio")
 Line = tuple[str, str]

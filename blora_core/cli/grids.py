@@ -1,21 +1,20 @@
 """`blora grid` and `blora evaluate`."""
 
 from argparse import Namespace
-from pathlib import Path
 
-from ..jobs.progress import duration
 from ..jobs.tasks import Urgency
 from ..scripting.destination import check_destination
 from ..scripting.execution import execute
-from ..scripting.options import card_of
-from ..store.card import Card
+from ..scripting.filling import Filler
+from ..scripting.options import Options
 from ..store.files import write_atomically
 from ..store.study import Study, check_cell_count
 from ..studies import lab, report
 from ..studies.grid import Grid
 from ..studies.sheet import sheet_png
 from ..studio import Studio
-from ..values.recipe import DRAWING_SETTINGS
+from ..values.text import duration
+from .arguments import GRID_OPTIONS
 from .reporting import say, say_if_unfinished, started
 
 
@@ -42,32 +41,27 @@ def _draw_grid(studio: Studio, options: Namespace, *, scored: bool) -> Study:
     check_cell_count(len(options.content) * len(options.style) * len(options.alpha) * len(options.seed))
     for path in (options.out / "sheet.png", *options.out.glob("cells/row*-column*.png")):
         check_destination(path, ".png", options.content + options.style)
+    filler = Filler(studio, Options.of({name: getattr(options, name) for name in GRID_OPTIONS}))
+    contents, styles = ([filler.picture(path) for path in paths] for paths in (options.content, options.style))
     layout = Grid(
         rows=("content", "seed"),
         columns=("style", "alpha"),
-        content=tuple(_card(studio, path) for path in options.content),
-        style=tuple(_card(studio, path) for path in options.style),
+        content=tuple(studio.cards.get(picture.card) for picture in contents),
+        style=tuple(studio.cards.get(picture.card) for picture in styles),
         alpha=options.alpha,
         seed=options.seed,
-        settings={name: getattr(options, name) for name in DRAWING_SETTINGS}
-        | ({"finish": False} if options.no_finish else {}),
+        base=filler.without_a_source(),
+        files=frozenset(picture.card for picture in contents + styles if picture.pinned),
     )
     methods = list(dict.fromkeys(getattr(options, "method", None) or ()))
     study = lab.methods(studio, layout.but(method=methods)) if methods else layout.study(studio).but(scored=scored)
-    say(study.note if methods else "")
-    print(studio.plan.forecast(study), flush=True)
+    say(*filler.notes, study.note if methods else "", *studio.advice(study.outputs), studio.forecast(study))
     studio.keep(study)  # The page lists it, and deleting it there frees its cells.
     execute(studio, studio.plan.study(study), options.device, Urgency.STUDY)
     cells = report.cell_files(studio.library, study)
     for name, key in cells.items():
         write_atomically(options.out / "cells" / name, studio.library.path(key).read_bytes())
-    write_atomically(options.out / "sheet.png", sheet_png(studio.library, study))
+    write_atomically(options.out / "sheet.png", sheet_png(studio, study))
     print(f"Wrote {options.out / 'sheet.png'} and its {len(cells)} cells.")
     say_if_unfinished(studio, study.outputs[0].recipe)
     return study
-
-
-def _card(studio: Studio, path: Path) -> Card:
-    card = card_of(studio, path)
-    say(card.left_out and f"{path.name}: {card.left_out}")
-    return card

@@ -7,8 +7,8 @@ from ..scripting.destination import check_destination
 from ..store.config import Config
 from ..store.files import drafting
 from ..store.library import Library
-from ..store.marks import marked
-from ..store.packing import packed, summary
+from ..store.marks import lone_cells, marked
+from ..store.packing import packed, summary, what_is_missing
 from ..store.packing import unpack as unpack_into
 
 
@@ -16,17 +16,25 @@ def pack(options: Namespace) -> None:
     check_destination(options.out, ".zip", ())
     library = Library(Config.from_environment())
     chosen = options.starred or options.project is not None
-    keys = marked(library, options.project) if chosen else [*library.history(), *library.keys("studies")]
+    keys = (
+        marked(library, options.project)
+        if chosen
+        else [*library.history(), *library.keys("studies"), *lone_cells(library)]
+    )
+    projects = list(filter(None, [options.project])) if chosen else None
     if not keys:
         raise InputError(
             "There is nothing to pack: " + ("no picture has that mark." if chosen else "the library is empty.")
         )
     with drafting(options.out) as draft, draft.open("wb") as file:
-        file.writelines(packed(library, keys))
+        file.writelines(packed(library, keys, projects))
     print(f"Wrote {options.out}, with {len(keys)} results and studies: {options.out.stat().st_size / 1e6:.0f} MB.")
+    if missing := what_is_missing(library, keys):
+        print(missing)
 
 
 def unpack(options: Namespace) -> None:
     if not options.pack.is_file():
         raise InputError(f"{options.pack} cannot be opened: there is no such file.")
-    print(summary(unpack_into(Library(Config.from_environment()), options.pack, lambda _: None)))
+    library = Library(Config.from_environment())
+    print(summary(library, unpack_into(library, options.pack, lambda _: None)))

@@ -23,6 +23,5 @@ def say(*lines: str) -> None:
 
 
 def say_if_unfinished(studio: Studio, recipe: Recipe) -> None:
-    profile = studio.spec.profile
-    if profile.finish and not recipe.finish:
+    if studio.spec.finisher.paints and not recipe.finish:
         print(f"This is what the {studio.spec.model.name} model draws by itself, without its finish.")

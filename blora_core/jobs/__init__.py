@@ -1,1 +1,1 @@
-"""Background work: `queue` is what callers see, and `worker` is the process that owns a device."""
+"""Background work. `queue` is what callers see, `worker` owns a device, and `ownership` and `keeping` are the rules."""

@@ -15,15 +15,14 @@ from ..engine.guides.style_aligned import Aligned, AlignedWithPicture, Shared, a
 from ..engine.sample import Factors, mix, sample, starting_noise
 from ..finish.painter import Drawing
 from ..store.library import Library
-from ..store.painting import finished
-from ..store.sources import mask_to_draw, over_the_source, source_to_draw
 from ..values.picture import encoded
 from ..values.recipe import Recipe
 from ..values.settings import Profile
 from ..values.tiles import TILE_REDRAW, tiles
-from ..values.value import digest
+from .painting import finished
 from .progress import Progress, steps_of
 from .recovery import Recovery
+from .sources import mask_to_draw, over_the_source, source_to_draw
 
 PREVIEW_SECONDS = 0.25
 REFERENCE_CAPTION = "A picture"
@@ -31,7 +30,7 @@ Drawn = Generator[Progress, None, Image.Image]
 
 
 class Drawer:
-    """For one picture."""
+    """Draws one picture, and says how far it is."""
 
     def __init__(
         self, recovery: Recovery, profile: Profile, library: Library, recipe: Recipe, adapters: Mapping[str, Factors]
@@ -45,7 +44,7 @@ class Drawer:
     def picture(self) -> Drawn:
         recipe, guides = self.recipe, self._guides()
         self._started = time.monotonic()  # The guides may have had to download.
-        if recipe.method == "style-aligned":
+        if recipe.by.shared_attention:
             guides = [(yield from self._aligned_with_picture())]
         picture = yield from self._sample(recipe, guides)
         if recipe.finish:
@@ -62,11 +61,11 @@ class Drawer:
 
     def _guides(self) -> list[Guide]:
         recipe, source, guides = self.recipe, self.recipe.source, list[Guide]()
-        if recipe.aligned_with and not source:
+        if recipe.aligned_with and not (source and source.steers):
             return [
                 Aligned(self.model, recipe.spelled(recipe.aligned_with), starting_noise(self.model, recipe), Shared())
             ]
-        if recipe.method == "instant":
+        if recipe.by.image_prompt:
             pictures = [self.library.view(view, 448) for view in recipe.references]
             guides.append(Instant(self.model, pictures, recipe.styles[0].weight))
         if not source:
@@ -97,15 +96,13 @@ class Drawer:
         plain = picture.copy()
         for number, tile in enumerate(tiles(picture.size, self.profile.side), 1):
             yield self._progress(pausable=True)
-            recipe = self.recipe.but(size=tile.size, seed=(self.recipe.seed + number) % 2**63)
+            recipe = self.recipe.for_tile(number, tile.size)
             redraw = Redraw(self.model, recipe, plain.crop(tile.box), TILE_REDRAW)
             redrawn = yield from self._sample(recipe, [*styling, redraw])
             picture.paste(redrawn, tile.box, tile.fading_in())
 
     def _sample(self, recipe: Recipe, guides: Sequence[Guide]) -> Drawn:
-        if recipe.aligned_with not in ("", recipe.prompt):  # The seed is the reference's, which a whole set shares.
-            recipe = recipe.but(seed=int(digest(str(recipe.seed), recipe.prompt), 16) % 2**63)
-        with closing(sample(self.model, recipe, self.adapters, guides)) as denoising:
+        with closing(sample(self.model, recipe.with_own_noise(), self.adapters, guides)) as denoising:
             for step in denoising:
                 self.done += 1
                 if time.monotonic() - self._previewed >= PREVIEW_SECONDS:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
-from .database import jobs, wants
+from .database import Database, jobs, wants
 from .tasks import Urgency
 
 UNFINISHED = jobs.c.status != "failed"
@@ -34,6 +34,13 @@ def settle(database: sa.Connection, owner: str) -> None:
             turns[row.model, lane] = turn + 1
         if row.status == "waiting" and not row.awaits:
             database.execute(this.values(status="queued"))
+
+
+def awaited(database: Database, owner: str) -> set[str]:
+    """All that one person's unfinished jobs make and need."""
+    query = sa.select(jobs.c.key, jobs.c.needs).where(jobs.c.owner == owner, UNFINISHED)
+    rows = database.read(lambda connection: connection.execute(query).all())
+    return {file for key, needs in rows for file in (key, *needs)}
 
 
 def _needed(awaits: Mapping[str, Sequence[str]], asked: Mapping[str, int]) -> dict[str, int]:

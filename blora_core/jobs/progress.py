@@ -10,6 +10,7 @@ from ..values.model_spec import ModelSpec
 from ..values.recipe import Recipe
 from ..values.settings import Profile
 from ..values.source import steps_taken
+from ..values.text import duration as duration
 from ..values.tiles import TILE_REDRAW, tiles
 from ..values.value import Stored, Value
 
@@ -60,18 +61,12 @@ class Pace(Stored):
 
 
 def steps_of(recipe: Recipe, profile: Profile) -> int:
-    """All that its picture takes."""
+    """The denoising steps that a recipe takes in all."""
     steps = recipe.effective_sampling.steps
     own = steps_taken(steps, recipe.source.img2img_strength if recipe.source else 1) * (1 + recipe.has_own_colours)
-    inversion = steps if recipe.method == "style-aligned" else 0
+    inversion = steps if recipe.by.shared_attention else 0
     enlarging = len(tiles(recipe.result_size, profile.side)) * steps_taken(steps, TILE_REDRAW) if recipe.enlarged else 0
     return inversion + own + enlarging
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def _pace_path(config: Config, spec: ModelSpec) -> Path:

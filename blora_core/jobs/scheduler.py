@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import torch
 
 from ..errors import InputError
-from ..store.garbage import collect
 from ..store.library import Library
-from ..store.recipes import Recipes
 from .claims import Claims, Job
 from .database import DatabaseDownError
+from .keeping import release
+from .ownership import awaited
 from .progress import Progress
 from .runner import Runner
 from .tasks import Save, Work
@@ -137,9 +137,12 @@ class Scheduler:
 
     def _clear_up(self, job: Job) -> None:
         """A job that was stopped may have written for a card or a study that is gone."""
-        recipes = Recipes(self.runner.spec, Library(self.runner.config, job.owner))
+        library, (cards, outputs) = Library(self.runner.config, job.owner), job.task.makes
+        deleted = [card for card in cards if not library.has(card.entry_key)]
         with suppress(OSError):
-            collect(recipes, *job.task.makes)
+            library.remove(card.key for card in deleted)  # Or its card would be rebuilt from it.
+            if deleted or (outputs and library.has(job.task.target)):
+                release(library, self.runner.spec, awaited(self.claims.database, job.owner), deleted, outputs)
 
 
 def _saved(save: Save | None) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, TypeAdapter
 
-from ..store.card import Card, adapter_key
+from ..store.card import Card, adapter_key, entry_key
 from ..store.output import Output
 from ..values.framing import Share
 from ..values.settings import AuxiliaryModel, Profile
@@ -68,7 +68,8 @@ class Draw(Value):
     @property
     def needs(self) -> list[str]:
         recipe = self.output.recipe
-        return sorted({*(adapter_key(part.adapter) for part in recipe.adapters), *recipe.picture_keys})
+        adapters = (adapter_key(ref.adapter) for ref in recipe.adapters)
+        return sorted({*adapters, *map(entry_key, recipe.card_ids), *recipe.picture_keys})
 
     @property
     def makes(self) -> tuple[list[Card], list[Output]]:

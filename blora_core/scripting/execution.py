@@ -1,8 +1,9 @@
 """Gets a command's tasks done: by a live worker with the same model, or else in this process."""
 
 import secrets
+import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -18,13 +19,15 @@ from ..values.model_spec import ModelSpec
 if TYPE_CHECKING:
     from ..jobs.runner import Runner
 
-Steps = Iterator[tuple[Task, Progress]]
+Steps = Generator[tuple[Task, Progress], None, None]
+_device_in_use = threading.Lock()  # The process has one model, and a picture's mix lies in its weights.
 
 
 def execute(studio: Studio, tasks: Sequence[Task], device: str | None, urgency: Urgency = Urgency.NOW) -> None:
-    with tqdm(disable=None, leave=False, unit="step") as bar:  # Only on a terminal.
+    steps = _run(studio, tasks, device, urgency)
+    with closing(steps), tqdm(disable=None, leave=False, unit="step") as bar:  # The bar shows only on a terminal.
         shown = None
-        for task, progress in _run(studio, tasks, device, urgency):
+        for task, progress in steps:
             if task is not shown:
                 shown = task
                 bar.set_description(task.verb, refresh=False)
@@ -36,20 +39,21 @@ def _run(studio: Studio, tasks: Sequence[Task], device: str | None, urgency: Urg
     if studio.jobs.workers():
         yield from _hand_over(studio, tasks, urgency)
     if not all(studio.library.has(task.target) for task in tasks):
-        yield from _run_here(studio, tasks, device)
+        with _device_in_use:
+            yield from _run_here(studio, tasks, device)
 
 
 def _hand_over(studio: Studio, tasks: Sequence[Task], urgency: Urgency) -> Steps:
     """Until all is done, or no worker is left."""
-    request, by_target = f"command {secrets.token_hex(8)}", {task.target: task for task in tasks}
-    studio.submit(request, tasks, urgency)
+    name, by_target = f"command {secrets.token_hex(8)}", {task.target: task for task in tasks}
+    studio.submit(name, tasks, urgency)
     try:
         while studio.jobs.workers() and (states := studio.unfinished(by_target)):
             running = [(by_target[key], state.progress) for key, state in states.items() if state.progress]
             yield from running[:1]
             time.sleep(0.05 + len(states) / 1000)
     finally:
-        studio.withdraw(request)
+        studio.withdraw(name)
 
 
 def _run_here(studio: Studio, tasks: Sequence[Task], device: str | None) -> Steps:

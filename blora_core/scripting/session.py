@@ -3,9 +3,11 @@
 import io
 import os
 import tempfile
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -22,7 +24,8 @@ from ..values.picture import delivered, noted_png
 from ..values.recipe import Recipe
 from .destination import check_picture_destination
 from .execution import execute
-from .options import Options, Order
+from .filling import Filler
+from .options import Options
 
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 
@@ -33,8 +36,7 @@ def local_studio(model: str | None, device: str | None, options: Options | None 
     if not model and options and options.recipe and Recipe.from_png(options.recipe).model == find_model(MINI).model:
         model = MINI
     config, spec = Config.from_environment(), _spec(model, device)
-    studio = equipped(Studio(config, spec, Jobs(config, spec)), options)
-    with studio.all_or_nothing():
+    with equipped(Studio(config, spec, Jobs(config, spec)), options).holding() as studio:
         yield studio
 
 
@@ -46,13 +48,14 @@ def equipped(studio: Studio, options: Options | None) -> Studio:
     return replace(studio, spec=studio.spec.but(profile=profile))
 
 
-def draw(studio: Studio, recipe: Recipe, device: str | None) -> bytes:
-    """Its PNG, which also joins the Gallery."""
-    output = Output.result(recipe)
-    tasks = studio.plan.results([output])
-    studio.list_cards(recipe)
+def draw(studio: Studio, options: Options, device: str | None, say: Callable[[str], object]) -> Output:
+    """The result, which joins the Gallery. What there is to say of it is said before it is drawn."""
+    filler = Filler(studio, options)
+    outputs, tasks = studio.prepare([filler.request()])
+    for sentence in (*filler.notes, *studio.advice(outputs)):
+        say(sentence)
     execute(studio, tasks, device)
-    return studio.library.path(output.key).read_bytes()
+    return outputs[0]
 
 
 def stylize(
@@ -62,7 +65,8 @@ def stylize(
         options = Options.of({name: _as_files(value, Path(folder, name)) for name, value in given.items()})
         suffix = check_picture_destination(Path(out), options.inputs) if out else ""
         with local_studio(os.fspath(model or os.getenv("BLORA_MODEL") or ""), device, options) as studio:
-            png = draw(studio, Order(studio, options).recipe(), device)
+            result = draw(studio, options, device, partial(warnings.warn, stacklevel=4))
+            png = studio.files.path(result.key).read_bytes()
     if out:
         write_atomically(Path(out), delivered(png, suffix))
     return Image.open(io.BytesIO(png))

@@ -11,10 +11,17 @@ from contextlib import suppress
 from ..errors import InputError
 from ..values import wording
 from ..values.picture import delivered
-from ..values.recipe import SETTINGS, Recipe
+from ..values.recipe import Recipe
+from ..values.settings import Sampling
 from .library import Library
 
-_COLUMNS = ("file", "content", "style", "strength", "prompt", "block_prompts", "width", "height", "model", *SETTINGS)
+_AS_THEY_ARE = ("keep_colours", "preset", "negative", "seed", "draft", "across", "down", "method")
+_COLUMNS = (
+    *("file", "content", "style", "strength", "prompt", "block_prompts", "width", "height", "model"),
+    *_AS_THEY_ARE,
+    *Sampling.model_fields,
+    "brush",
+)
 
 
 def pictures_zip(library: Library, keys: Iterable[str], suffix: str = "png") -> Iterator[bytes]:
@@ -65,7 +72,9 @@ def _settings(recipe: Recipe) -> list[object]:
         "; ".join(f"{block}: {text}" for block, text in recipe.block_prompts.items()),
         *recipe.result_size,
         recipe.model.name,
-        *map(recipe.settings.get, SETTINGS),
+        *(getattr(recipe, name) for name in _AS_THEY_ARE),
+        *recipe.sampling.model_dump().values(),
+        recipe.finish and recipe.finish.brush,
     ]
 
 

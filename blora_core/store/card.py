@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field
 
@@ -11,10 +11,9 @@ from ..errors import InputError
 from ..values.adapter import Adapter, Origin
 from ..values.blocks import CONTENT, STYLE, Block
 from ..values.framing import Crop, View
-from ..values.methods import NAMES, training_by
 from ..values.model_spec import ModelSpec
 from ..values.recipe import AdapterRef
-from ..values.training import STYLE_PROMPT, Training
+from ..values.training import B_LORA, Training, TrainingMethod
 from ..values.value import Digest, Stored, Text
 
 SHARP = 384
@@ -29,9 +28,12 @@ class Card(Stored):
     text_width: int | None
     uploads: tuple[Digest, ...] = ()  # The files as they came, kept for cropping afresh.
     crop: Crop = Crop()
+    own_crops: tuple[Crop, ...] = ()  # One for each upload, where they differ.
     squeezed: bool = False  # Whether the whole frame was squeezed into the learned size, instead of cut to it.
     left_out: str = ""  # What an imported file held besides.
-    lab: bool = False  # Made for a study or a batch, and so not listed.
+    unlisted: Annotated[bool, Field(alias="lab")] = False  # Made for a study, a batch or another adapter.
+    provisional: bool = False  # Until it is learned, it stays only while something needs it.
+    base: Digest | None = None  # The card whose pictures it learns in another way.
     created: float = Field(default_factory=time.time)
     chosen: float = 0  # When it was last picked from among its picture's versions.
     tuned: str = ""  # How its steps, rank and rate differ from its model's own.
@@ -41,6 +43,20 @@ class Card(Stored):
         facts = {fact: getattr(adapter, fact) for fact in ("origin", "blocks", "text_width", "left_out")}
         return cls(id=card_id, name=name, **facts)
 
+    @property
+    def listed(self) -> bool:
+        return not self.unlisted
+
+    @property
+    def crops(self) -> tuple[Crop, ...]:
+        return self.own_crops or (self.crop,) * len(self.uploads)
+
+    @property
+    def learned_by(self) -> TrainingMethod | None:
+        """How it is learned. None for an adapter that cannot be learned again in another way: a file, or a merge."""
+        training = self.origin.training
+        return training.by if training and self.learned_here and not self.origin.parents[1:] else None
+
     @cached_property
     def family(self) -> Family:
         """What its crops, attempts and other training settings have in common."""
@@ -49,14 +65,11 @@ class Card(Stored):
     @property
     def version(self) -> str:
         """What sets it apart from a first, plain learning of its picture."""
-        usual, training = Training(), self.origin.training if self.learned_here else None
-        traits = ["" if self.crop.whole else self.crop.label, self.tuned]
-        if training and training.method != "b-lora":
-            usual = training_by(training.method, usual)
-            styled = training.prompt == STYLE_PROMPT != usual.prompt
-            usual = usual.but(prompt=STYLE_PROMPT) if styled else usual
-            traits.append(NAMES[training.method] + ", as a style" * styled)
-        if training:
+        traits = ["partly cropped" if self.own_crops else "" if self.crop.whole else self.crop.label, self.tuned]
+        if self.learned_here and (training := self.origin.training):
+            as_style = training.prompt == training.by.style_prompt
+            usual = training.by.settings(Training(), as_style=as_style)
+            traits.append(training.by.label + ", as a style" * as_style if training.by != B_LORA else "")
             traits.append(f"attempt {training.seed + 1}" if training.seed else "")
             traits.append("+".join(training.blocks) if training.blocks != usual.blocks else "")
             traits.append(f"as “{training.prompt[:60]}”" if training.prompt != usual.prompt else "")
@@ -76,8 +89,9 @@ class Card(Stored):
 
     @cached_property
     def files(self) -> frozenset[str]:
-        """The pictures that it keeps in the library."""
-        return frozenset(self.picture_keys + self.upload_keys + self.cover_keys if self.learned_here else ())
+        """The keys of all that it keeps in the library."""
+        pictures = self.picture_keys + self.upload_keys + self.cover_keys if self.learned_here else []
+        return frozenset([self.entry_key, self.key, checkpoint_key(self.id), *pictures])
 
     @property
     def picture_keys(self) -> list[str]:
@@ -86,8 +100,10 @@ class Card(Stored):
     @property
     def views(self) -> tuple[View, ...]:
         shape = None if self.squeezed else self.origin.size
-        crop = Crop() if self.squeezed and self.crop.whole else self.crop  # The whole frame cannot be moved.
-        return tuple(View(upload=upload, crop=crop, shape=shape) for upload in self.uploads)
+        crops = (Crop() if self.squeezed and crop.whole else crop for crop in self.crops)  # A whole frame cannot move.
+        return tuple(
+            View(upload=upload, crop=crop, shape=shape) for upload, crop in zip(self.uploads, crops, strict=False)
+        )
 
     @property
     def upload_keys(self) -> list[str]:
@@ -136,7 +152,7 @@ class Card(Stored):
     @property
     def parents(self) -> list[Self]:
         """Cards for the adapters that it is learned from. They are not listed."""
-        own = {"uploads": self.uploads if len(self.origin.parents) == 1 else (), "lab": True}
+        own = {"uploads": self.uploads if len(self.origin.parents) == 1 else (), "unlisted": True, "base": None}
         return [
             self.but(id=one.id, origin=one, blocks=one.training.blocks, **own)
             for one in self.origin.parents
@@ -156,9 +172,10 @@ def by_family(cards: Iterable[Card]) -> list[list[Card]]:
     return [sorted(versions, key=_precedence) for versions in families.values()]
 
 
-def _precedence(card: Card) -> float:
-    """An adapter of a baseline method stands for its picture only once it has been chosen."""
-    return -max(card.chosen, 0 if card.origin.whole else card.created)
+def _precedence(card: Card) -> tuple[float, float]:
+    """Another method's adapter stands for its picture only once it has been chosen."""
+    usual = card.learned_by in (B_LORA, None)
+    return -max(card.chosen, card.created if usual else 0), -card.created
 
 
 def entry_key(card_id: str) -> str:

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from ..errors import InputError
 from .library import Library
 from .listing import listed
+from .marks import lone_cells
+from .output import Output
 from .study import open_study
 
 
@@ -21,7 +23,8 @@ class Entry(NamedTuple):
 
     @property
     def shelf(self) -> str:
-        return "batches" if self.key.startswith("studies/batch-") else self.key.partition("/")[0]
+        folder = "batches" if self.key.startswith("studies/batch-") else self.key.partition("/")[0]
+        return "results" if folder == "cells" else folder
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,8 @@ class Gallery:
     @cached_property
     def entries(self) -> Sequence[Entry]:
         """Newest first. Results that were asked for together are one entry, whose key names no file."""
-        folders = (self.library.root / "results", self.library.root / "studies")
-        return listed(
-            "gallery",
-            folders,
-            lambda: sorted([*self._results(), *self.alone(self.library.keys("studies"))], reverse=True),
-        )
+        folders = tuple(self.library.root / name for name in ("results", "studies", "marks"))
+        return listed("gallery", folders, self._read_entries)
 
     def alone(self, keys: Iterable[str]) -> list[Entry]:
         """An entry for each of these files that is there."""
@@ -50,8 +49,8 @@ class Gallery:
         """The finished pictures that entries stand for."""
         pictures: list[str] = []
         for key in self.files(*keys):
+            own = [output.key for output in outputs_of(self.library, key)] if is_study(key) else [key]
             with suppress(InputError):
-                own = [output.key for output in open_study(self.library, key).outputs] if is_study(key) else [key]
                 pictures += filter(self.library.has, own)
         return list(dict.fromkeys(pictures))
 
@@ -62,6 +61,10 @@ class Gallery:
     @cached_property
     def _batches(self) -> dict[str, tuple[str, ...]]:
         return {entry.key: entry.members for entry in self.entries if entry.members[1:]}
+
+    def _read_entries(self) -> list[Entry]:
+        others = self.alone([*self.library.keys("studies"), *lone_cells(self.library)])
+        return sorted([*self._results(), *others], reverse=True)
 
     def _results(self) -> Iterable[Entry]:
         for batch, together in groupby(self.library.history(), lambda key: key[:-4].split("-", 2)[1:2] or [key]):
@@ -74,3 +77,10 @@ class Gallery:
 
 def is_study(key: str) -> bool:
     return key.startswith("studies/")
+
+
+def outputs_of(library: Library, key: str) -> list[Output]:
+    """A picture, or a study's cells. A file that is damaged or gone has none."""
+    with suppress(InputError):
+        return open_study(library, key).outputs if is_study(key) else [library.output(key)]
+    return []

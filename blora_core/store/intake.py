@@ -14,7 +14,6 @@ from PIL import Image
 from ..errors import InputError
 from ..values.adapter import TRIGGER_PLACE, Adapter, Origin, imported_id, read_adapter
 from ..values.framing import Crop, framed, training_size
-from ..values.methods import training_by
 from ..values.model_spec import ModelSpec
 from ..values.picture import noted_png, picture_size, pixel_count, read_cutout, read_picture
 from ..values.recipe import Recipe
@@ -23,6 +22,7 @@ from ..values.text import clean_name, group_name
 from ..values.training import MAX_PICTURES, Training
 from ..values.value import Stored, digest
 from .card import Card, Family
+from .holds import Hold
 from .hub import HubAdapter
 from .library import Library
 from .sharing import MB, Limits
@@ -40,7 +40,8 @@ class Intake:
     spec: ModelSpec
     library: Library
     limits: Limits | None = None
-    added: list[Card] = field(default_factory=list)  # The cards of pictures that were new to the library.
+    hold: Hold | None = None  # For all the cards that it gives out.
+    added: list[Card] = field(default_factory=list)  # Those of them that were new to the library.
 
     def files(
         self,
@@ -92,60 +93,67 @@ class Intake:
         return mask
 
     def pictures(
-        self, paths: Sequence[Path], training: Training, crop: Crop = Crop(), name: str = "", *, listed: bool = True
+        self,
+        paths: Sequence[Path],
+        training: Training,
+        crops: Sequence[Crop] = (),
+        name: str = "",
+        *,
+        listed: bool = True,
     ) -> Card:
-        """The card for learning these pictures of one subject. Asked again, it is the same card."""
+        """The card for learning these pictures of one subject, the first ones cropped. Asked again, it is the same."""
         if not 1 <= len(paths) <= MAX_PICTURES:
             raise InputError(f"A subject is learned from 1 to {MAX_PICTURES} pictures, not {len(paths)}.")
         if self.limits:
             self.limits.check(steps=training.steps, rank=training.rank)
         new_files = [path for path in paths if path.is_file() and self.library.root not in path.parents]
         self.check_room(*(path.stat().st_size for path in new_files))
+        crops = [*crops, *[Crop()] * (len(paths) - len(crops))]
         with ThreadPoolExecutor(2) as threads:  # Pillow decodes without the GIL.
-            frames = list(threads.map(lambda path: self._frame(path, crop), paths))
+            frames = list(threads.map(self._frame, paths, crops))
         uploads = tuple(digest(path.read_bytes()) for path in paths)
         origin = self._origin(paths, frames, training)
-        known = self.library.find_card(origin.id)
-        if known and known.uploads != uploads and self._has_originals(known):
-            # Files can differ in what is not learned: fine detail, or transparency. Results show both.
-            own = [_all_pixels(path) for path in paths]
-            if set(own) != {_all_pixels(self.library.path(key)) for key in known.upload_keys}:
-                frames = [
-                    (digest(picture, pixels), frame) for (picture, frame), pixels in zip(frames, own, strict=True)
-                ]
-                origin = self._origin(paths, frames, training)
-                known = self.library.find_card(origin.id)
-        if known and not listed and self._has_originals(known):
-            return known
-        name = clean_name(name or group_name(paths[0].stem, len(paths)))
+        if self._has_a_lookalike(origin, uploads, paths):
+            frames = [(digest(one, _all_pixels(path)), frame) for (one, frame), path in zip(frames, paths, strict=True)]
+            origin = self._origin(paths, frames, training)
         card = Card(
             id=origin.id,
-            name=known.name if known and not known.lab else self._name(name, frozenset(uploads), listed),
-            lab=not listed and (not known or known.lab),
+            name=clean_name(name or group_name(paths[0].stem, len(paths))),
+            unlisted=not listed,
+            provisional=True,
             origin=origin,
             blocks=training.blocks,
             text_width=self.spec.text_width,
             uploads=uploads,
-            tuned=training.differences_from(training_by(training.method, self.spec.profile.training)),
-            crop=crop,
-            squeezed=self.spec.profile.finish,
+            tuned=training.differences_from(training.by.settings(self.spec.profile.training)),
+            crop=crops[0],
+            own_crops=tuple(crops) if len(set(crops)) > 1 else (),
+            squeezed=self.spec.finisher.squeezes,
         )
-        return self._keep(card, known, paths, dict(frames))
+        self._hold(card)
+        return self._keep(card, paths, dict(frames))
 
     def dropped(self, paths: Sequence[Path], training: Training) -> Card:
         """As `files`, but pictures that the library knows give their chosen version, or its crop with new settings."""
         family = frozenset(digest(path.read_bytes()) for path in paths if path.suffix.lower() != ".safetensors")
         for chosen in self.library.versions_of(family)[:1]:
-            if chosen.made_for(self.spec) and not chosen.origin.whole and training == self.spec.profile.training:
+            if chosen.made_for(self.spec) and training == self.spec.profile.training:
                 return chosen
-            return self.again(chosen, training, chosen.crop)
+            return self.again(chosen, training)
         return self.files(paths, training)
 
-    def again(self, card: Card, training: Training, crop: Crop) -> Card:
-        """The card for the same uploads with another crop, other settings or today's model."""
+    def again(self, card: Card, training: Training, crop: Crop | None = None) -> Card:
+        """The card for the same uploads with other settings, today's model, or another crop on all of them."""
         if not card.uploads:
             raise InputError(f"{card.name} came without its original picture, so it cannot be learned again.")
-        return self.pictures([self.library.path(key) for key in card.upload_keys], training, crop, card.name)
+        crops = [crop] * len(card.uploads) if crop else card.crops
+        return self.pictures([self.library.path(key) for key in card.upload_keys], training, crops, card.name)
+
+    def derived(self, card: Card) -> None:
+        """Save a card that was made from another's pictures, unless the library has it."""
+        if not self.library.has(card.entry_key):
+            self._hold(card)
+            self.added.append(self.library.save_card(card))
 
     def adapter(self, adapter: Adapter, name: str, trigger: str | None = None, *, must_fit: bool = False) -> Card:
         adapter = replace(adapter, origin=adapter.origin.overridden(trigger=(trigger or "").strip() or None))
@@ -179,7 +187,7 @@ class Intake:
     def _origin(self, paths: Sequence[Path], frames: Sequence[tuple[str, Image.Image]], training: Training) -> Origin:
         by_id = dict(frames)
         ids = tuple(sorted(by_id))  # The order of the files must not make a new adapter.
-        if training.method == "styledrop":
+        if training.by.captioned:
             captions = {picture: _caption(path) for (picture, _), path in zip(frames, paths, strict=True)}
             training = training.but(captions=[captions[picture] for picture in ids] if all(captions.values()) else ())
         origin = Origin(
@@ -187,11 +195,28 @@ class Intake:
         )
         return origin.learned_with(training)
 
-    def _keep(self, card: Card, known: Card | None, paths: Sequence[Path], frames: Mapping[str, Image.Image]) -> Card:
+    def _has_a_lookalike(self, origin: Origin, uploads: Sequence[str], paths: Sequence[Path]) -> bool:
+        """Files can differ in what is not learned: fine detail, or transparency. Results show both."""
+        known = self.library.find_card(origin.id)
+        if not (known and known.uploads != uploads and self._has_originals(known)):
+            return False
+        return set(map(_all_pixels, paths)) != {_all_pixels(self.library.path(key)) for key in known.upload_keys}
+
+    def _hold(self, card: Card) -> None:
+        if self.hold:
+            with self.library.lock_keeping():
+                self.hold.add(card.id)
+
+    def _keep(self, card: Card, paths: Sequence[Path], frames: Mapping[str, Image.Image]) -> Card:
+        known = self.library.find_card(card.id)
         if known and self._has_originals(known):
+            if card.unlisted:
+                return known
             # The same pixels from another file: results refer to the first one, which stays the original.
-            kept_crop = card.crop if card.uploads == known.uploads else known.crop
-            card = card.but(uploads=known.uploads, crop=kept_crop, squeezed=known.squeezed)
+            cropped = card if card.uploads == known.uploads else known
+            card = card.but(
+                uploads=known.uploads, squeezed=known.squeezed, crop=cropped.crop, own_crops=cropped.own_crops
+            )
         else:
             for key, path in zip(card.upload_keys, paths, strict=True):
                 if not self.library.has(key):
@@ -199,6 +224,10 @@ class Intake:
         for key, picture in zip(card.picture_keys, card.origin.pictures, strict=True):
             if not self.library.has(key):
                 self.library.write(key, noted_png(frames[picture], {"blora-picture": Stored().model_dump_json()}))
+        if known and known.listed:
+            card = card.but(name=known.name, unlisted=False, provisional=known.provisional, base=known.base)
+        elif card.listed:
+            card = card.but(name=self._name(card.name, card.family))
         if not known:
             self.added.append(card)
         return self.library.save_card(card)
@@ -206,23 +235,23 @@ class Intake:
     def _has_originals(self, card: Card) -> bool:
         return bool(card.uploads) and all(map(self.library.has, card.upload_keys))
 
-    def _name(self, wanted: str, family: Family, listed: bool) -> str:
+    def _name(self, wanted: str, family: Family) -> str:
         """Another picture's name gets a number."""
-        taken = {card.name for card in self.library.listed_cards() if card.family != family} if listed else ()
+        taken = {card.name for card in self.library.listed_cards() if card.family != family}
         names = (f"{wanted} {number}" for number in itertools.count(2))
         return next(name for name in itertools.chain([wanted], names) if name not in taken)
 
     def _frame(self, path: Path, crop: Crop) -> tuple[str, Image.Image]:
         """The pixels to learn, and their id."""
-        profile = self.spec.profile
+        profile, squeeze = self.spec.profile, self.spec.finisher.squeezes
         # Only a huge one is reduced first, since that gives other pixels than the same picture in another format does.
         huge = pixel_count(path) > HUGE_PIXELS
         picture = read_picture(path, math.ceil(2 * profile.side * crop.magnification) if huge else None)
         own_size = crop.size_in(picture_size(path) if huge else picture.size)
         size = training_size((1, 1) if profile.square_only else own_size, profile.side)
-        frame = framed(picture, size, crop, squeeze=profile.finish)  # A finish gives the frame its aspect back.
+        frame = framed(picture, size, crop, squeeze=squeeze)
         aspect = own_size[0] / own_size[1]
-        squeezed_from = [f"{aspect:.3f}"] if profile.finish and aspect != size[0] / size[1] else []
+        squeezed_from = [f"{aspect:.3f}"] if squeeze and aspect != size[0] / size[1] else []
         return digest(str(size), frame.tobytes(), *squeezed_from), frame
 
     def _twin(self, adapter: Adapter) -> Card | None:

@@ -19,12 +19,13 @@ from ..errors import InputError
 from ..values.adapter import imported_id, read_adapter
 from ..values.framing import Size, View, viewed
 from ..values.picture import encoded, is_cutout, picture_size, read_picture
-from ..values.recipe import AdapterRef, Recipe
+from ..values.recipe import Recipe
 from ..values.value import Stored, digest
 from .card import Card, Family, adapter_key, by_family, entry_key
 from .config import Config
 from .files import write_atomically
 from .listing import listed
+from .output import Output
 
 LOCAL = "local"  # The owner of the one library in local mode.
 THUMBNAIL, LARGE = 384, 1280
@@ -87,6 +88,10 @@ class Library:
         """Keeps a command and a worker, or two commands, from learning the same adapter at once."""
         return FileLock(self.scratch / "locks" / card.id)
 
+    def lock_keeping(self) -> AbstractContextManager[object]:
+        """Keeps a card from being taken in while it is being removed."""
+        return FileLock(self.scratch / "locks" / "keeping")
+
     def card(self, card_id: str) -> Card:
         if card := self.find_card(card_id):
             return card
@@ -102,17 +107,17 @@ class Library:
         except (OSError, InputError):
             return self._recovered_card(card_id)
 
-    def id_of(self, part: AdapterRef) -> str:
+    def find_adapter(self, card_id: str, trigger: str) -> Card | None:
         """An adapter is known by what made it where it was learned, and by its weights where it was imported."""
-        if self.find_card(part.adapter):
-            return part.adapter
+        if card := self.find_card(card_id):
+            return card
         for card in self.cards():
-            if card.origin.trigger == part.trigger and self.has(card.key):
+            if card.origin.trigger == trigger and self.has(card.key):
                 with suppress(InputError):
                     adapter = read_adapter(self.path(card.key))
-                    if part.adapter in (imported_id(adapter), card.origin.known and card.origin.id):
-                        return card.id
-        return part.adapter
+                    if card_id in (imported_id(adapter), card.origin.known and card.origin.id):
+                        return card
+        return None
 
     def find_cards(self, ids: Iterable[str]) -> list[Card]:
         """Those that are still there."""
@@ -123,8 +128,7 @@ class Library:
         return listed("all", self._card_folders, self._read_cards)
 
     def listed_cards(self) -> Sequence[Card]:
-        """Without the Lab's."""
-        return listed("listed", self._card_folders, lambda: [card for card in self.cards() if not card.lab])
+        return listed("listed", self._card_folders, lambda: [card for card in self.cards() if card.listed])
 
     def versions(self) -> Sequence[Sequence[Card]]:
         """The listed cards of each picture, the chosen one first."""
@@ -159,6 +163,16 @@ class Library:
 
     def recipe(self, key: str) -> Recipe:
         return Recipe.from_png(self.path(key))
+
+    def output(self, key: str) -> Output:
+        return Output.read(self.path(key), key)
+
+    def has_picture(self, key: str) -> bool:
+        """Whether `picture` can give it."""
+        if not key.startswith("views/"):
+            return self.has(key)
+        card = self.find_card(key.removeprefix("views/").partition("-")[0])
+        return bool(card and key in card.cover_keys)
 
     def picture(self, key: str, least_side: int | None = None) -> Image.Image:
         """A key in `views/` names no file, but a card and one of its views."""

@@ -1,16 +1,19 @@
 """Stars and projects. Each marked picture or study has a small file of its own."""
 
-from collections.abc import Iterable
-
 from ..values.value import Stored, Text, digest
 from .library import Library
 from .listing import listed
+from .study import References
 
 
 class Mark(Stored):
     key: str
     starred: bool = False
     projects: frozenset[Text] = frozenset()
+
+    @property
+    def blank(self) -> bool:
+        return not (self.starred or self.projects)
 
 
 def marks(library: Library) -> dict[str, Mark]:
@@ -30,19 +33,23 @@ def marked(library: Library, project: str | None = None) -> list[str]:
     return [mark.key for mark in chosen if library.has(mark.key)]
 
 
+def lone_cells(library: Library) -> list[str]:
+    """The cells that their marks have kept beyond their studies."""
+    cells = [key for key in marks(library) if key.startswith("cells/")]
+    in_studies = set(References(library)) if cells else set()
+    return [key for key in cells if key not in in_studies]
+
+
 def mark_of(library: Library, key: str) -> Mark:
     return library.load(mark_key(key), Mark) or Mark(key=key)
 
 
 def save_mark(library: Library, mark: Mark) -> None:
-    if not (mark.starred or mark.projects):
-        unmark(library, [mark.key])
+    """A cell that has outlived its study keeps even a blank mark, or taking its star away would delete it."""
+    if mark.blank and not (mark.key.startswith("cells/") and mark.key not in References(library)):
+        library.remove([mark_key(mark.key)])
     elif library.has(mark.key):
         library.save(mark_key(mark.key), mark)
-
-
-def unmark(library: Library, keys: Iterable[str]) -> None:
-    library.remove(map(mark_key, keys))
 
 
 def mark_key(key: str) -> str:

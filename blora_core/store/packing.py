@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,53 +16,84 @@ from ..values.recipe import Recipe
 from ..values.value import Stored, digest
 from .archive import zipped
 from .card import Card
-from .gallery import is_study
+from .gallery import is_study, outputs_of
+from .index import index_of
 from .library import Library, is_key
 from .marks import Mark, mark_key, mark_of
 from .study import Study, open_study, picks_key
 
+_MERGED = ("marks/", "cards/")  # Where both libraries have such a file, it gets something of each.
 MANIFEST = "blora-pack.json"
 MAX_FILES, MAX_FILE_BYTES, MAX_JSON_BYTES = 200_000, 2 * 2**30, 32 * 2**20
 
 
-def packed(library: Library, keys: Iterable[str]) -> Iterator[bytes]:
-    """A zip of these results, cells and studies, under their keys."""
-    contents = _Contents(library)
+def packed(library: Library, keys: Iterable[str], projects: Collection[str] | None = None) -> Iterator[bytes]:
+    """A zip of these results, cells and studies, under their keys. It names only these projects, or else all."""
+    contents = _Contents(library, projects)
     for key in keys:
         contents.add(key)
     files = ((key, data.read_bytes() if isinstance(data, Path) else data) for key, data in contents.files.items())
     return zipped(files)
 
 
+def what_is_missing(library: Library, keys: Iterable[str]) -> str:
+    """A sentence on the deleted pictures that these results and studies need, if there are any."""
+    index, names, count = index_of(library), set[str](), 0
+    for key in keys:
+        if not all(map(library.find_card, index.cards_of(key))):
+            own = {name for output in outputs_of(library, key) for name in _missing(library, output.recipe)}
+            names, count = names | own, count + bool(own)
+    if not names:
+        return ""
+    listed = ", ".join(sorted(names)[:5]) + (" and others" if len(names) > 5 else "")
+    return f"{count} of these can be viewed but not drawn again, since they need what has been deleted: {listed}."
+
+
+def _missing(library: Library, recipe: Recipe) -> Iterator[str]:
+    yield from (ref.name for ref in recipe.refs if not library.find_adapter(ref.adapter, ref.trigger))
+    if recipe.source and not library.find_card(recipe.source.card):
+        yield recipe.source.name
+
+
 class _Contents:
-    def __init__(self, library: Library) -> None:
-        self.library = library
+    def __init__(self, library: Library, projects: Collection[str] | None) -> None:
+        self.library, self.projects = library, projects
         self.files: dict[str, Path | bytes] = {MANIFEST: Stored().model_dump_json().encode()}
 
     def add(self, key: str) -> None:
         with suppress(InputError):  # A damaged file must not keep the others from being handed over.
-            self._add(key, mark_of(self.library, key))
+            self._add_study(key) if is_study(key) else self._add_picture(key)
 
-    def _add(self, key: str, mark: Mark) -> None:
-        if is_study(key):
-            study = open_study(self.library, key)
-            self._add_files(key, picks_key(study), *(output.key for output in study.outputs))
-            for output in study.outputs:
-                self._add_needs(output.recipe, alone=False)
-        else:
-            recipe, path = self.library.recipe(key), self.library.path(key)
-            if key.startswith("cells/"):  # Without its study, it is a result.
-                mark = mark.but(key=f"results/{path.stat().st_mtime_ns}-{recipe.id[:16]}-{recipe.id}.png")
-            self.files[mark.key] = path
-            self._add_needs(recipe, alone=True)
-        if mark.starred or mark.projects:
-            self.files[mark_key(mark.key)] = mark.model_dump_json().encode()
+    def _add_study(self, key: str) -> None:
+        study = open_study(self.library, key)
+        self._add_files(key, picks_key(study), *(output.key for output in study.outputs))
+        self._add_mark(key, key)
+        for output in study.outputs:
+            self._add_needs(output.recipe, alone=False)
+
+    def _add_picture(self, key: str) -> None:
+        recipe, path = self.library.recipe(key), self.library.path(key)
+        # Without its study, a cell is a result.
+        name = (
+            f"results/{path.stat().st_mtime_ns}-{recipe.id[:16]}-{recipe.id}.png" if key.startswith("cells/") else key
+        )
+        self.files[name] = path
+        self._add_mark(key, name)
+        self._add_needs(recipe, alone=True)
+
+    def _add_mark(self, key: str, packed_as: str) -> None:
+        mark = mark_of(self.library, key).but(key=packed_as)
+        if self.projects is not None:
+            mark = mark.but(projects=mark.projects.intersection(self.projects))
+        if not mark.blank:
+            self.files[mark_key(packed_as)] = mark.model_dump_json().encode()
 
     def _add_needs(self, recipe: Recipe, *, alone: bool) -> None:
-        ids = {*recipe.card_ids, *map(self.library.id_of, recipe.adapters)}
-        for card in self.library.find_cards(ids):
+        library = self.library
+        imports = filter(None, (library.find_adapter(ref.adapter, ref.trigger) for ref in recipe.adapters))
+        for card in (*library.find_cards(recipe.card_ids), *imports):
             if alone or card.entry_key not in self.files:
-                self.files[card.entry_key] = card.but(lab=card.lab and not alone).model_dump_json().encode()
+                self.files[card.entry_key] = card.but(unlisted=card.unlisted and not alone).model_dump_json().encode()
             self._add_files(card.key, *card.picture_keys, *card.upload_keys)
         self._add_files(*recipe.picture_keys)
 
@@ -80,7 +111,7 @@ def unpack(library: Library, pack: Path, check_room: Callable[[int], None]) -> l
         tempfile.TemporaryDirectory("", ".", library.root) as folder,
     ):
         entries = _entries(archive, problem)
-        new = [entry for entry in entries if not library.has(entry.filename) or entry.filename.startswith("marks/")]
+        new = [entry for entry in entries if not library.has(entry.filename) or entry.filename.startswith(_MERGED)]
         size = sum(entry.file_size for entry in new)
         check_room(size)
         if size > shutil.disk_usage(library.root).free:
@@ -93,11 +124,14 @@ def unpack(library: Library, pack: Path, check_room: Callable[[int], None]) -> l
             return _move_in(library, Path(folder), [entry.filename for entry in new])
 
 
-def summary(added: Sequence[str]) -> str:
+def summary(library: Library, added: Sequence[str]) -> str:
+    """What a hand-over has added, in a sentence or two."""
     counts = Counter(key.partition("/")[0] for key in added)
     if not counts:
         return "The library already has all of that."
-    return f"Added pictures: {counts['results'] + counts['cells']}. Added adapters: {counts['adapters']}."
+    missing = what_is_missing(library, [key for key in added if key.startswith(("results/", "studies/"))])
+    pictures = counts["results"] + counts["cells"]
+    return f"Added pictures: {pictures}. Added adapters: {counts['adapters']}. {missing}".strip()
 
 
 def _entries(archive: zipfile.ZipFile, problem: str) -> list[zipfile.ZipInfo]:
@@ -114,7 +148,7 @@ def _entries(archive: zipfile.ZipFile, problem: str) -> list[zipfile.ZipInfo]:
 
 
 def _move_in(library: Library, folder: Path, keys: list[str]) -> list[str]:
-    """What is needed comes before what needs it. A mark that both have gets the stars and projects of both."""
+    """What is needed comes before what needs it."""
     added: list[str] = []
     changed: dict[str, bytes] = {}
     try:
@@ -123,18 +157,25 @@ def _move_in(library: Library, folder: Path, keys: list[str]) -> list[str]:
                 library.path(key).parent.mkdir(exist_ok=True)
                 (folder / key).rename(library.path(key))
                 added.append(key)
-            elif key.startswith("marks/"):
-                theirs = Mark.parse((folder / key).read_bytes())
-                ours, changed[key] = mark_of(library, theirs.key), library.path(key).read_bytes()
-                library.save(
-                    key, ours.but(starred=ours.starred or theirs.starred, projects=ours.projects | theirs.projects)
-                )
+            elif merged := _merged(library, key, (folder / key).read_bytes()):
+                changed[key] = library.path(key).read_bytes()
+                library.save(key, merged)
     except BaseException:
         library.remove(added)
         for key, data in changed.items():
             library.write(key, data)
         raise
     return added
+
+
+def _merged(library: Library, key: str, theirs: bytes) -> Stored | None:
+    """A mark gets the stars and projects of both, and a card is listed if either lists it."""
+    if key.startswith("marks/"):
+        mark = Mark.parse(theirs)
+        ours = mark_of(library, mark.key)
+        return ours.but(starred=ours.starred or mark.starred, projects=ours.projects | mark.projects)
+    card = library.load(key, Card)
+    return card.but(unlisted=False) if card and card.unlisted and Card.parse(theirs).listed else None
 
 
 def _is_adapter(path: Path) -> bool:

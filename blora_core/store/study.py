@@ -1,6 +1,8 @@
 """A labelled table of recipes, as a library keeps it."""
 
+from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -9,7 +11,7 @@ from pydantic import Field
 from ..errors import InputError
 from ..values.recipe import Recipe
 from ..values.value import Stored, Text, Value, digest
-from .card import Card, adapter_key
+from .card import Card, entry_key
 from .library import Library
 from .output import Output
 
@@ -34,6 +36,7 @@ class Study(Stored):
     rows: tuple[Heading, ...]
     columns: tuple[Heading, ...]
     cells: tuple[tuple[Recipe | None, ...], ...]
+    requests: tuple[str, ...] = ()  # What was asked for in each cell, row by row, as JSON.
     cards: tuple[Card, ...] = ()  # Adapters that exist for this study's sake.
     scored: bool = False
     swapped: tuple[bool, ...] = ()  # In a blind pick, the rows whose two cells are shown the other way round.
@@ -46,11 +49,12 @@ class Study(Stored):
     def key(self) -> str:
         """Its file's name. A new study is named by its hash, so that starting it again finds the same one."""
         prefix = "batch-" if self.kind == "batch" else ""  # So that the Gallery can sort it without reading it.
-        return self.opened_as or f"studies/{prefix}{digest(self.identity(exclude={'cards'}))}.json"
+        return self.opened_as or f"studies/{prefix}{digest(self.identity(exclude={'cards', 'requests'}))}.json"
 
     @cached_property
     def table(self) -> list[list[Output | None]]:
-        return [[Output.cell(recipe) if recipe else None for recipe in row] for row in self.cells]
+        requests = iter(self.requests)
+        return [[Output.cell(recipe, next(requests, "")) if recipe else None for recipe in row] for row in self.cells]
 
     @property
     def outputs(self) -> list[Output]:
@@ -58,13 +62,16 @@ class Study(Stored):
 
 
 class References:
-    """The adapters and cells that a library's studies use."""
+    """The cards and cells that a library's studies use."""
 
     def __init__(self, library: Library) -> None:
         self._of_each = [_references(f"{library.root}/{key}", key) for key in library.keys("studies")]
 
     def __contains__(self, key: str) -> bool:
         return self.count(key) > 0
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(self._of_each)
 
     def count(self, key: str) -> int:
         """How many studies use this file."""
@@ -97,5 +104,6 @@ def _references(path: str, key: str) -> frozenset[str]:
         study = _read_study(Path(path), key)
     except (InputError, FileNotFoundError):
         return frozenset()
-    adapters = {adapter_key(card_id) for output in study.outputs for card_id in output.recipe.card_ids}
-    return frozenset({*adapters, *(card.key for card in study.cards), *(output.key for output in study.outputs)})
+    ids = {card_id for output in study.outputs for card_id in output.recipe.card_ids}
+    ids |= {card.id for card in study.cards}
+    return frozenset({*map(entry_key, ids), *(output.key for output in study.outputs)})

@@ -1,1 +1,1 @@
-"""Many pictures at once. A study is only a table of recipes, drawn by the ordinary jobs."""
+"""Many pictures at once. A study is only a table of requests, drawn by the ordinary jobs."""

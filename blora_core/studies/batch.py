@@ -1,39 +1,46 @@
-"""One recipe for many photos, none of which is learned."""
+"""One request for many photos, none of which is learned."""
 
 from collections.abc import Sequence
 
 from ..errors import InputError
-from ..store.card import Card
+from ..requests.request import Picture, Request
 from ..store.marks import mark_of, save_mark
+from ..store.output import Output
 from ..store.study import Heading, Study
 from ..studio import Studio
-from ..values.recipe import Recipe, random_seed
+from ..values.recipe import random_seed
+from ..values.text import counted
+from .table import study_of
 
 
-def batch_study(pairs: Sequence[tuple[Card, Recipe]]) -> Study:
-    photos, recipes = [photo for photo, _ in pairs], [recipe for _, recipe in pairs]
-    if not (recipes and recipes[0].styles):
+def batch_study(studio: Studio, request: Request, photos: Sequence[Picture]) -> Study:
+    """All have one seed, so that they look like a set."""
+    if not (photos and request.styles):
         raise InputError("A batch takes some photos and a style.")
-    styles = " + ".join(style.name for style in recipes[0].styles)
-    sizes = {recipe.result_size for recipe in recipes}
-    size = "{}x{}".format(*min(sizes)) if len(sizes) == 1 else f"up to {max(sizes)[0]} px wide"
-    return Study(
-        title=f"{len(photos)} photos in {styles}, {size}",
+    styles = " + ".join(style.name for style in request.styles)
+    study = study_of(
+        studio,
+        ([request.but(source=photo)] for photo in photos),
+        title="",
         kind="batch",
-        rows=tuple(map(Heading.of, photos)),
-        columns=(Heading(label=styles),),
-        cells=tuple((recipe,) for recipe in recipes),
-        cards=tuple(photo for photo in photos if photo.lab),
+        rows=[Heading.of(studio.cards.get(photo.card)).but(label=photo.name) for photo in photos],
+        columns=[Heading(label=styles)],
     )
+    sizes = {output.recipe.result_size for output in study.outputs}
+    size = "{}x{}".format(*min(sizes)) if len(sizes) == 1 else f"up to {max(sizes)[0]} px wide"
+    return study.but(title=f"{counted(len(photos), 'photo')} in {styles}, {size}")
 
 
 def redo(studio: Studio, batch: Study, key: str) -> Study:
     """The batch with one picture drawn from another seed, in place of the old one."""
-    seed = random_seed()
-    cells = [[one.recipe.but(seed=seed) if one.key == key else one.recipe for one in row if one] for row in batch.table]
-    redone = batch.but(cells=cells, opened_as="")
+    old = next((output for output in batch.outputs if output.key == key), None)
+    if not old:
+        return batch
+    new = studio.resolve(studio.recall(old).edited(seed=random_seed()))
+    outputs = [Output.cell(new.recipe, new.stored_request) if one.key == key else one for one in batch.outputs]
+    redone = batch.but(cells=[[one.recipe] for one in outputs], requests=[one.request for one in outputs], opened_as="")
     if redone.cells != batch.cells:
         studio.start(redone)
         save_mark(studio.library, mark_of(studio.library, batch.key).but(key=redone.key))
-        studio.delete_study(batch)
+        studio.forget(batch)
     return redone

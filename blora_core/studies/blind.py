@@ -7,7 +7,6 @@ from statistics import NormalDist
 from typing import Literal
 
 from ..errors import InputError
-from ..store.library import Library
 from ..store.study import Study, picks_key
 from ..studio import Studio
 from ..values.value import Stored
@@ -29,21 +28,23 @@ def blind_study(studio: Studio, grid: Grid, setting: Dimension) -> Study:
         raise InputError(f"A blind pick needs exactly two different values of {LABELS[setting].lower()}.")
     rows = [name for name in ("content", "style", "seed") if name != setting and getattr(grid, name)]
     study = grid.but(rows=rows, columns=[setting]).study(studio)
+    if any(len({output.recipe.drawn_alike for output in row if output}) < 2 for row in study.table):
+        raise InputError("Those two would draw the same picture, so there would be nothing to pick.")
     title = f"Blind pick: {' or '.join(column.label for column in study.columns)}"
     swapped = [random.random() < 0.5 for _ in study.rows]
     return study.but(title=title, note="", scored=False, swapped=swapped, started=time.time())
 
 
-def picks(library: Library, study: Study) -> Picks:
-    return library.load(picks_key(study), Picks) or Picks()
+def picks(studio: Studio, study: Study) -> Picks:
+    return studio.library.load(picks_key(study), Picks) or Picks()
 
 
-def pick(library: Library, study: Study, row: int, side: int) -> None:
+def pick(studio: Studio, study: Study, row: int, side: int) -> None:
     """Record that the picture on the left (0) or the right (1) of a row is the better one."""
     if not 0 <= row < len(study.swapped):
         raise InputError("That pair is not part of this blind pick.")
-    earlier = picks(library, study)
-    library.save(picks_key(study), earlier.but(columns={row: side ^ study.swapped[row]} | earlier.columns))
+    earlier = picks(studio, study)
+    studio.library.save(picks_key(study), earlier.but(columns={row: side ^ study.swapped[row]} | earlier.columns))
 
 
 def wilson_interval(wins: int, trials: int) -> tuple[float, float]:

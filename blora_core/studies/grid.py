@@ -7,13 +7,15 @@ from textwrap import shorten
 from typing import Any, Literal
 
 from ..errors import InputError
+from ..requests.request import Picture, Request
 from ..store.card import Card
 from ..store.study import Heading, Study, check_cell_count
 from ..studio import Studio
-from ..values.methods import NAMES, MethodName
+from ..values.methods import DEFAULT_METHOD, METHODS, MethodName
 from ..values.prompts import PRESETS, compose
-from ..values.recipe import Recipe
+from ..values.training import B_LORA
 from ..values.value import Value
+from .table import study_of
 
 Dimension = Literal["content", "style", "alpha", "keep_colours", "seed", "prompt", "preset", "method"]
 LONGEST_WORDS = 1900
@@ -52,23 +54,23 @@ class Grid(Value):
     seed: tuple[int, ...] = (0,)
     prompt: tuple[str, ...] = ("",)
     preset: tuple[int, ...] = (1,)
-    method: tuple[MethodName, ...] = ("b-lora",)
+    method: tuple[MethodName, ...] = (DEFAULT_METHOD.name,)
     matching: bool = False  # Whether each cell shares the attention of the one with the first words (StyleAligned).
-    settings: dict[str, Any] = {}  # Choices that all cells share.
+    base: Request = Request()  # What all cells share.
+    files: frozenset[str] = frozenset()  # The ids of the cards that were given as adapter files.
 
     def study(self, studio: Studio) -> Study:
         self._check()
         rows, columns = self._choices(self.rows), self._choices(self.columns)
         first = {name: next(iter(getattr(self, name)), None) for name in LABELS}
-        cells = tuple(tuple(self._recipe(studio, first | row | column) for column in columns) for row in rows)
-        used = {card_id for row in cells for recipe in row for card_id in recipe.card_ids}
-        return Study(
+        notes = [_LOOK_FOR.get(self.columns[0], "") if self.columns else "", self.left_out]
+        return study_of(
+            studio,
+            ([self._request(first | row | column) for column in columns] for row in rows),
             title=self._title(),
-            note=" ".join(filter(None, [_LOOK_FOR.get(self.columns[0], "") if self.columns else "", self.left_out])),
-            rows=tuple(map(self._heading, rows)),
-            columns=tuple(map(self._heading, columns)),
-            cells=cells,
-            cards=tuple(card.but(lab=True) for card in studio.recipes.derived.values() if card.id in used),
+            note=" ".join(filter(None, notes)),
+            rows=[self._heading(row) for row in rows],
+            columns=[self._heading(column) for column in columns],
             scored="method" in self.columns or ("alpha" in self.rows + self.columns and len(self.alpha) > 1),
         )
 
@@ -82,7 +84,7 @@ class Grid(Value):
     def _title(self) -> str:
         axes = " by ".join(LABELS[axis[0]] for axis in (self.rows, self.columns) if axis).capitalize()
         names = [
-            ", ".join(card.label for card in (cards if role in self.rows + self.columns else cards[:1]))
+            ", ".join(self._picture(card).name for card in (cards if role in self.rows + self.columns else cards[:1]))
             for role, cards in (("content", self.content), ("style", self.style))
         ]
         return shorten(f"{axes}: {' + '.join(filter(None, names))}".removesuffix(": "), 200, placeholder="…")
@@ -103,26 +105,26 @@ class Grid(Value):
     def _choices(self, axis: Sequence[Dimension]) -> list[dict[Dimension, Any]]:
         return [dict(zip(axis, values, strict=True)) for values in product(*(getattr(self, name) for name in axis))]
 
-    def _recipe(self, studio: Studio, choice: Mapping[Dimension, Any]) -> Recipe:
-        # Words that are too long fail their own cells, once a worker has counted their tokens.
-        content, style, words = choice["content"], choice["style"], choice["prompt"][:LONGEST_WORDS]
+    def _request(self, choice: Mapping[Dimension, Any]) -> Request:
+        content, style = choice["content"], choice["style"]
         redrawn = content and style and content.id == style.id  # The diagonal of the paper's grids.
-        styled = bool(style and not redrawn)
-        # A finish would hide how methods differ.
-        unfinished: dict[str, Any] = {"finish": False, "brush": None} if "method" in self.rows + self.columns else {}
-        return studio.recipes.new(
-            content and content.as_content(),
-            [style.as_style(choice["alpha"])] if style else [],
-            prompt=compose(words, content=bool(content), style=styled) if words or redrawn else "",
-            keep_colours=choice["keep_colours"],
-            seed=choice["seed"],
-            preset=choice["preset"],
-            method=choice["method"],
-            aligned_with=compose(self.prompt[0][:LONGEST_WORDS], content=bool(content), style=styled)
-            if self.matching
-            else None,
-            **self.settings | unfinished,
+
+        def prompt_of(words: str) -> str:
+            # Words that are too long fail their own cells, once a worker has counted their tokens.
+            return compose(words[:LONGEST_WORDS], content=bool(content), style=bool(style and not redrawn))
+
+        return self.base.edited(
+            content=content and self._picture(content),
+            styles=[self._picture(style)] if style else [],
+            alpha=[choice["alpha"]] if style else [],
+            aligned_with=prompt_of(self.prompt[0]) if self.matching else "",
+            no_finish=self.base.no_finish or "method" in self.rows + self.columns,  # It would hide how methods differ.
+            **{name: choice[name] for name in ("keep_colours", "seed", "preset", "method")},
+            **{"prompt": prompt_of(choice["prompt"])} if redrawn else {"words": choice["prompt"][:LONGEST_WORDS]},
         )
+
+    def _picture(self, card: Card) -> Picture:
+        return Picture.exactly(card) if card.id in self.files else Picture.of(card).but(name=_name(card))
 
     def _heading(self, choice: Mapping[Dimension, Any]) -> Heading:
         # Of several dimensions on one axis, those with a single value would only repeat themselves.
@@ -134,17 +136,24 @@ class Grid(Value):
         return Heading.of(card).but(label=label) if card else Heading(label=label)
 
 
-def strength_sweep(studio: Studio, recipe: Recipe) -> Study:
+def strength_sweep(studio: Studio, request: Request) -> Study:
     """One result again at each of the usual strengths."""
-    card = studio.library.find_card(recipe.refs[0].adapter)
-    return Study(
-        title=f"Style strengths for {' + '.join(part.name for part in recipe.refs)}",
-        rows=(Heading.of(card) if card else Heading(label=""),),
-        columns=tuple(Heading(label=_label("alpha", alpha)) for alpha in STRENGTHS),
-        cells=(tuple(map(recipe.with_alpha, STRENGTHS)),),
+    pictures = list(filter(None, [request.subject, *request.styles]))
+    card = studio.cards.find(pictures[0].card)
+    return study_of(
+        studio,
+        [map(request.with_strength, STRENGTHS)],
+        title=f"Style strengths for {' + '.join(picture.name for picture in pictures)}",
+        rows=[Heading.of(card) if card else Heading(label="")],
+        columns=[Heading(label=_label("alpha", alpha)) for alpha in STRENGTHS],
         scored=True,
         note=_LOOK_FOR["alpha"],
     )
+
+
+def _name(card: Card) -> str:
+    """A grid names a picture, and its cells' method says how that is learned."""
+    return card.label if card.learned_by in (B_LORA, None) else card.name
 
 
 def _label(name: Dimension, value: Any) -> str:
@@ -154,9 +163,9 @@ def _label(name: Dimension, value: Any) -> str:
 def _value(name: Dimension, value: Any) -> str:
     match name:
         case "content" | "style":
-            return str(value.label)
+            return _name(value)
         case "method":
-            return NAMES[value]
+            return METHODS[value].label
         case "prompt":
             return str(value or "No words")
         case "preset":

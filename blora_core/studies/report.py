@@ -12,7 +12,6 @@ from ..store.study import Study
 from ..studio import Studio
 from ..values import wording
 from ..values.adapter import seconds_to_learn
-from ..values.methods import NAMES
 from ..values.recipe import seconds_to_draw
 
 ROLES = ("content", "style")
@@ -52,19 +51,15 @@ class MethodRow(NamedTuple):
 def by_method(studio: Studio, study: Study) -> list[MethodRow]:
     """For a study whose columns are methods, and otherwise nothing."""
     columns = [[output for output in column if output] for column in zip(*study.table, strict=True)]
-    if study.kind != "lab" or [column.label for column in study.columns] != [
-        NAMES[c[0].recipe.method] for c in columns if c
-    ]:
+    methods = [outputs[0].recipe.by.label for outputs in columns if outputs]
+    if study.kind != "lab" or methods != [column.label for column in study.columns]:
         return []
     rows = []
     for outputs in columns:
         scores = list(filter(None, map(studio.scores, outputs)))
         content, style = (statistics.mean(known) if (known := _known(scores, role)) else None for role in ROLES)
-        rows.append(
-            MethodRow(
-                outputs[0].recipe.method, content, style, statistics.mean(_seconds(studio.library, o) for o in outputs)
-            )
-        )
+        seconds = statistics.mean(_seconds(studio.library, output) for output in outputs)
+        rows.append(MethodRow(outputs[0].recipe.method, content, style, seconds))
     return rows
 
 

@@ -10,8 +10,9 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from ..errors import InputError
 from ..installation import bundled
-from ..store.library import THUMBNAIL, Library
+from ..store.library import THUMBNAIL
 from ..store.study import Heading, Study
+from ..studio import Studio
 from ..values.picture import encoded, read_picture
 
 GAP, LINE, LABEL_LINES = 8, 20, 3
@@ -19,8 +20,9 @@ PAPER, INK, EMPTY = "#ffffff", "#1c1917", "#f0eeeb"
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 
-def sheet_png(library: Library, study: Study) -> bytes:
+def sheet_png(studio: Studio, study: Study) -> bytes:
     """References and labels along the top and the side. A cell that is not drawn yet stays grey."""
+    library = studio.library
     largest = max(max(output.recipe.result_size) for output in study.outputs)
     side = min(max(largest, 192), 512 if len(study.outputs) <= 36 else 256)
     labels = {heading: _wrapped(heading.label, side, LABEL_LINES) for heading in study.rows + study.columns}

@@ -12,11 +12,8 @@ class Brief(NamedTuple):
     profile: Profile
     shape: Shape  # As it was asked for.
     subject: Size  # Of what is pictured, or else the model's own.
-    learned: Size | None  # What the subject was learned at. None for a photo that is restyled as it is.
-
-    @property
-    def native(self) -> Size:
-        return self.learned or (self.profile.side, self.profile.side)
+    native: Size  # What the content was learned at, or else the model's own.
+    as_it_lies: bool  # Whether the subject is a photo that is not learned.
 
 
 class Sizes(NamedTuple):
@@ -47,7 +44,7 @@ class Tiles(Finisher):
         profile, shape = brief.profile, brief.shape
         if shape.size and (profile.square_only or all(side % 8 == 0 and side <= 2048 for side in shape.size)):
             return Sizes(shape.size)
-        if not shape.given and (profile.square_only or brief.learned):
+        if not shape.given and (profile.square_only or not brief.as_it_lies):
             return Sizes(brief.native)
         wanted = shape.of(brief.subject, profile.side)
         drawn = bounded_size(wanted, profile.side, longest=2048, step=8)

@@ -14,6 +14,8 @@ Size = tuple[int, int]
 Share = Annotated[float, Field(ge=0, le=1)]
 WHOLE = (0.0, 0.0, 1.0, 1.0)
 LEAST_BOX = 0.02
+RATIOS = ("1:1", "4:5", "3:2", "16:9", "9:16")  # Those that people ask for.
+WIDTH = Field(ge=32, le=8192)
 
 
 class Crop(Value):
@@ -125,7 +127,7 @@ class Shape(Value):
 
     size: Size | None = None
     ratio: Size | None = None
-    width: Annotated[int | None, Field(ge=32, le=8192)] = None
+    width: Annotated[int | None, WIDTH] = None
 
     @classmethod
     def typed(cls, size: str | None, width: object = None) -> Self:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from . import training
 from .settings import Profile, Sampler, Sampling
-from .training import Training, TrainingMethod
+from .training import TrainingMethod
 from .value import one_of
 
 
@@ -75,14 +75,3 @@ MethodName = Annotated[str, one_of(METHODS)]
 
 def usable_methods(profile: Profile) -> list[Method]:
     return [method for method in METHODS.values() if not method.why_not(profile)]
-
-
-NAMES = {name: one.label for name, one in (training.TRAINING_METHODS | METHODS).items()}
-
-
-def why_not(method: str, profile: Profile) -> str:
-    return METHODS[method].why_not(profile)
-
-
-def training_by(method: str, usual: Training) -> Training:
-    return training.TRAINING_METHODS[method].settings(usual)

@@ -10,6 +10,10 @@ class Preset(NamedTuple):
     label: str
     prompts: dict[Block, str]  # A block that is not named takes the main prompt.
 
+    @property
+    def covers_all_blocks(self) -> bool:
+        return len(self.prompts) == len(Block)
+
 
 PRESETS = {
     1: Preset("Same prompt everywhere", {}),
@@ -19,6 +23,7 @@ PRESETS = {
     5: Preset("Focus on style", {STYLE: "A [s]"}),
 }
 PLACEHOLDER = re.compile(r"\[[cs]\]")
+_STYLE_PHRASE = re.compile(r",? *(?:\bin (?:the style of )?)?\[s\](?:(?P<words>(?: [\w-]+)*?) style\b)?")
 
 
 # What A1111 and its relatives read as instructions.
@@ -42,6 +47,13 @@ def compose(words: str, *, content: bool, style: bool) -> str:
     else:
         subject = words if re.match(r"(?i)(an?|the) ", words) else f"A {words or 'picture'}"
     return f"{subject} in [s] style" if style else subject
+
+
+def by_picture(prompt: str) -> dict[str, str]:
+    """For each of a preset's two prompts, the same with the words that this one has about that picture."""
+    style = _STYLE_PHRASE.search(prompt)
+    style_words = (style["words"] or "") if style else ""
+    return {"A [c]": _STYLE_PHRASE.sub("", prompt).strip(" ,") or "A [c]", "A [s]": f"A [s]{style_words}"}
 
 
 def decompose(prompt: str, *, content: bool, style: bool) -> str:

@@ -2,10 +2,9 @@
 
 import math
 import secrets
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 from PIL import Image
 from PIL.PngImagePlugin import PngImageFile
@@ -14,12 +13,11 @@ from pydantic import Field, model_validator
 from ..errors import InputError
 from .adapter import Trigger
 from .blocks import STYLE, Block
-from .declaration import Setting, settings_of
 from .framing import Crop, Share, Size, View
-from .methods import METHODS, Method, MethodName
+from .methods import DEFAULT_METHOD, METHODS, Method, MethodName
 from .model_spec import ModelName
 from .picture import noted_png
-from .prompts import PLACEHOLDER, PRESETS, compose, tidied
+from .prompts import PLACEHOLDER, PRESETS, compose
 from .settings import DRAFT_SAMPLING, AuxiliaryModel, Profile, Sampling
 from .source import Source
 from .value import Digest, Seed, Stored, Text, Value, digest
@@ -29,6 +27,7 @@ Weight = Annotated[float, Field(ge=0, le=3, title="strength (alpha)")]
 Side = Annotated[int, Field(ge=32, le=2048, multiple_of=8)]
 ResultSide = Annotated[int, Field(ge=32, le=8192)]
 MOST_VARIATIONS = 30
+BRUSH, PRESET = Field(ge=0.25, le=4), Field(ge=1, le=len(PRESETS))
 
 
 def random_seed() -> int:
@@ -52,11 +51,13 @@ class Finish(Value):
     """How a model's small picture is painted up to full size."""
 
     size: tuple[ResultSide, ResultSide]
-    brush: Annotated[float, Field(ge=0.25, le=4), Setting("Brush size", "From faithful to painterly")] = 1.0
+    brush: Annotated[float, BRUSH] = 1.0
     pictures: dict[Digest, tuple[View, ...]] = {}  # By adapter. An imported one has none.
 
 
 class LoraTerm(NamedTuple):
+    """One block of one adapter, as it is added to the base model."""
+
     adapter: str
     block: Block
     weight: float
@@ -79,29 +80,23 @@ class Recipe(Stored):
     model: ModelName
     content: AdapterRef | None = None
     styles: Annotated[tuple[AdapterRef, ...], Field(max_length=8)] = ()
-    keep_colours: Annotated[
-        float,
-        Field(ge=0, le=3),
-        Setting("Original colours", "The weight of the content's own style", bare=KEEP_COLOURS),
-    ] = 0.0
+    keep_colours: Annotated[float, Field(ge=0, le=3)] = 0.0  # The weight of the content's own style block.
     prompt: Text = ""  # Empty for the paper's prompt.
-    preset: Annotated[
-        int, Field(ge=1, le=len(PRESETS)), Setting("Preset", "The paper's prompts by block; 4 suits busy scenes")
-    ] = 1
+    preset: Annotated[int, PRESET] = 1
     block_prompts: Annotated[dict[Block, Text], Field(title="block prompt")] = {}
-    negative: Annotated[Text, Setting("Negative prompt", "What to steer away from. It needs guidance above 1")] = ""
-    seed: Annotated[Seed, Setting("Seed", "The same one gives the same picture")] = 0
+    negative: Text = ""
+    seed: Seed = 0
     size: tuple[Side, Side]  # What the model draws.
     sampling: Sampling = Sampling()
     finish: Finish | None = None
-    draft: Annotated[bool, Setting("Draft", "A rougher picture in a tenth of the time, by SDXL-Lightning")] = False
+    draft: bool = False
     source: Source | None = None
-    across: Annotated[Share, Setting("Framing across", "Which part another shape takes, from left to right")] = 0.5
-    down: Annotated[Share, Setting("Framing down", "The same from top to bottom")] = 0.5
+    across: Share = 0.5
+    down: Share = 0.5
     # What the model's picture is resized to.
     output_size: Annotated[tuple[ResultSide, ResultSide] | None, Field(alias="delivered", title="size")] = None
     variations: Annotated[tuple[Seed, ...], Field(max_length=MOST_VARIATIONS)] = ()  # Each turns the noise a little.
-    method: Annotated[MethodName, Setting("Method", "B-LoRA, or another paper's way to compare it with")] = "b-lora"
+    method: MethodName = DEFAULT_METHOD.name
     merged: AdapterRef | None = None  # ZipLoRA's merge of the content and the style.
     references: tuple[View, ...] = ()  # The style's pictures, for a method that looks at them instead of learning them.
     aligned_with: Text = ""  # The prompt of a picture that is drawn beside it, and whose attention it shares.
@@ -122,6 +117,11 @@ class Recipe(Stored):
         return digest(self.identity(exclude=names))
 
     @property
+    def drawn_alike(self) -> str:
+        """Equal also for recipes that differ only in what they call their method."""
+        return self.but(method=DEFAULT_METHOD.name).id
+
+    @property
     def by(self) -> Method:
         return METHODS[self.method]
 
@@ -131,7 +131,7 @@ class Recipe(Stored):
 
     @property
     def adapters(self) -> list[AdapterRef]:
-        """The refs whose weights it needs."""
+        """The adapters whose weights it needs."""
         return [part for part in (*self.refs, self.merged) if part and part.blocks]
 
     @property
@@ -171,12 +171,6 @@ class Recipe(Stored):
         return math.prod(self.result_size) / 1e6
 
     @property
-    def settings(self) -> dict[str, Any]:
-        """The value of each of `SETTINGS` that it has."""
-        parts = filter(None, (self, self.sampling, self.finish))
-        return {name: getattr(part, name) for part in parts for name in settings_of(type(part))}
-
-    @property
     def lora_terms(self) -> list[LoraTerm]:
         """The terms of the weighted sum that is added to the base model."""
         terms = [LoraTerm(part.adapter, block, part.weight) for part in self.refs for block in part.blocks]
@@ -207,37 +201,27 @@ class Recipe(Stored):
         return self.source.card if self.source else self.content.adapter if self.content else ""
 
     def auxiliary_models(self, profile: Profile) -> list[AuxiliaryModel]:
-        """Those of its model's that it is drawn with."""
+        """The auxiliary models that it is drawn with."""
         used = {"draft": self.draft, "controlnet": self.follows_edges}
-        used |= dict.fromkeys(("ip_adapter", "image_encoder"), self.method == "instant")
+        used |= dict.fromkeys(("ip_adapter", "image_encoder"), self.by.image_prompt)
         return [auxiliary for role, auxiliary in profile.auxiliary_models.items() if used[role]]
 
     def spelled(self, prompt: str) -> str:
         """The prompt with the triggers in place."""
         return PLACEHOLDER.sub(lambda found: self._triggers[found[0]], prompt)
 
-    @staticmethod
-    def own_choices(choices: Mapping[str, Any]) -> dict[str, Any]:
-        """Those that are made, and are not settings of its sampling or its finish."""
-        own = {name: choice for name, choice in choices.items() if choice is not None and name not in DRAWING_SETTINGS}
-        own |= {name: tidied(own[name]) for name in ("prompt", "negative") if isinstance(own.get(name), str)}
-        if "block_prompts" in own:
-            own["block_prompts"] = {block: tidied(text) for block, text in own["block_prompts"].items()}
-        return own
+    def for_tile(self, number: int, size: Size) -> Self:
+        """The recipe by which one tile of its enlarged picture gets new detail."""
+        return self.but(size=size, seed=(self.seed + number) % 2**63)
 
-    def with_choices(self, choices: Mapping[str, Any]) -> Self:
-        """With these fields and settings. A choice of None keeps the present value."""
-        recipe = self.but(**self.own_choices(choices))
-        sampling = recipe.sampling.using(choices.get("sampler"))
-        sampling = sampling.overridden(**{name: choices.get(name) for name in settings_of(Sampling)})
-        finish = recipe.finish and recipe.finish.overridden(**{name: choices.get(name) for name in FINISH_SETTINGS})
-        return recipe.but(sampling=sampling, finish=finish)
-
-    def varied(self, seed: int) -> Self:
-        return self.but(variations=[*self.variations, seed][-MOST_VARIATIONS:])
+    def with_own_noise(self) -> Self:
+        """In a matching set the seed is the reference's, so each other picture makes its own of it."""
+        if self.aligned_with in ("", self.prompt):
+            return self
+        return self.but(seed=int(digest(str(self.seed), self.prompt), 16) % 2**63)
 
     def with_alpha(self, alpha: float) -> Self:
-        """The same recipe with the first style at this strength."""
+        """The same recipe with the first style at this strength, for timing a change of mix."""
         return self.but(styles=[*(first.but(weight=alpha) for first in self.styles[:1]), *self.styles[1:]])
 
     def in_style_colours(self) -> Self:
@@ -252,8 +236,9 @@ class Recipe(Stored):
         differs = plain.block_texts != self.block_texts or plain.lora_terms != self.lora_terms
         return bool(self.finish and self.styles and differs)
 
-    def to_png(self, picture: Image.Image, seconds: float = 0) -> bytes:
-        return noted_png(picture, {"blora": self.model_dump_json(), "blora-seconds": f"{seconds:.2f}"})
+    def to_png(self, picture: Image.Image, seconds: float = 0, request: str = "") -> bytes:
+        notes = {"blora": self.model_dump_json(), "blora-request": request, "blora-seconds": f"{seconds:.2f}"}
+        return noted_png(picture, notes)
 
     @classmethod
     def from_png(cls, path: Path) -> Self:
@@ -275,12 +260,16 @@ class Recipe(Stored):
 
 
 def seconds_to_draw(path: Path) -> float:
-    with suppress(OSError, SyntaxError, ValueError), PngImageFile(path) as png:
-        return float(png.info.get("blora-seconds", 0))
+    with suppress(ValueError):
+        return float(note_in(path, "blora-seconds"))
     return 0
 
 
+def note_in(path: Path, keyword: str) -> str:
+    """One of the texts that `Recipe.to_png` writes, or nothing."""
+    with suppress(OSError, SyntaxError, ValueError), PngImageFile(path) as png:
+        return str(png.info.get(keyword, ""))
+    return ""
+
+
 _ROLES = {"[c]": "content", "[s]": "style"}
-FINISH_SETTINGS = settings_of(Finish)
-DRAWING_SETTINGS = settings_of(Sampling) | FINISH_SETTINGS
-SETTINGS = settings_of(Recipe) | DRAWING_SETTINGS

@@ -4,22 +4,22 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from .declaration import Setting
 from .training import Training
 from .value import Value
 
 Sampler = Literal["euler", "dpm++", "ddim"]
 Spacing = Literal["model", "leading", "trailing"]
 FAST_SAMPLER_STEPS = 20
+STEPS, GUIDANCE = Field(ge=1, le=500), Field(ge=0, le=30)
 
 
 class Sampling(Value):
     always_in_id = ("sampler", "steps", "guidance")
 
-    sampler: Annotated[Sampler, Setting("Sampler", "euler is the paper's, and dpm++ needs only 20 steps")] = "euler"
-    steps: Annotated[int, Field(ge=1, le=500), Setting("Steps", "How many the drawing takes")] = 50
-    guidance: Annotated[float, Field(ge=0, le=30), Setting("Guidance", "How closely the words are followed")] = 5.0
-    spacing: Annotated[Spacing, Setting("Timesteps", "Lightning and Turbo models need trailing ones")] = "model"
+    sampler: Sampler = "euler"
+    steps: Annotated[int, STEPS] = 50
+    guidance: Annotated[float, GUIDANCE] = 5.0
+    spacing: Spacing = "model"
 
     def using(self, sampler: Sampler | None) -> "Sampling":
         """These settings under another sampler. The point of DPM++ is that it needs fewer steps."""
@@ -66,12 +66,14 @@ class Profile(Value):
 
     side: Annotated[int, Field(ge=32, le=2048)] = 1024
     square_only: bool = False
-    finish: bool = False  # Whether its small pictures are painted up to full size.
+    finish: bool = False  # Whether its small pictures are painted up to full size. See `ModelSpec.finisher`.
     training: Training = Training()
     sampling: Sampling = Sampling()
     note: str = ""
+    methods_note: str = ""  # For where methods are compared.
     subjects: tuple[str, ...] = ("backpack", "teapot", "bicycle", "lighthouse")
     materials: tuple[str, ...] = ("gold", "wood", "glass", "wool", "steel")
+    ignores_other_words: bool = False  # Whether those subjects and materials are all that it knows.
     draft: AuxiliaryModel | None = None  # A LoRA for `DRAFT_SAMPLING`.
     controlnet: AuxiliaryModel | None = None  # For Canny edges.
     ip_adapter: AuxiliaryModel | None = None

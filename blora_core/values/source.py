@@ -17,6 +17,9 @@ class Mask(Value):
     file: Digest
     inverted: bool = False
 
+    def key_for(self, view: View) -> str:
+        return view.key if self.file == view.upload else mask_key(view.upload, self.file)
+
 
 class Source(Value):
     card: Digest
@@ -33,32 +36,22 @@ class Source(Value):
         return min(round((1 - self.img2img_strength) / MOST_KEPT, 4), 1)
 
     @property
+    def steers(self) -> bool:
+        """Whether the model's drawing follows it in any way."""
+        return bool(self.edges or self.img2img_strength < 1 or self.mask)
+
+    @property
     def masked_by_itself(self) -> bool:
         return bool(self.mask and self.mask.file == self.view.upload)
 
     @property
     def mask_key(self) -> str | None:
-        if not self.mask:
-            return None
-        return self.view.key if self.masked_by_itself else mask_key(self.view.upload, self.mask.file)
+        return self.mask.key_for(self.view) if self.mask else None
 
     @property
     def keys(self) -> list[str]:
         """The library's files that it needs."""
         return list(filter(None, [self.view.key, self.mask_key]))
-
-
-class Composition(Value):
-    """What is asked of a source. None leaves a thing as it was, or as is usual."""
-
-    keep_layout: Annotated[float | None, Field(ge=0, le=1, title="keep composition")] = None
-    edges: float | None = None
-    redraw: float | None = None
-    mask: Mask | None = None
-
-    @property
-    def needs_a_picture(self) -> bool:
-        return bool(self.keep_layout or self.edges or self.mask or self.redraw not in (None, 1))
 
 
 def mask_key(upload: str, mask: str) -> str:

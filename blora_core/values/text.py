@@ -1,4 +1,4 @@
-"""What people type, as file names, search terms and numbers."""
+"""What people type and read: file names, search terms, numbers and times."""
 
 import re
 import unicodedata
@@ -36,3 +36,15 @@ def clean_name(name: str) -> str:
 def group_name(name: str, count: int) -> str:
     """That of the first picture, and how many more there are."""
     return re.sub(r" \+ \d+( \d+)?$", "", name) + (f" + {count - 1}" if count > 1 else "")
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 cell" or "2 cells"."""
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def duration(seconds: float) -> str:
+    """A time, in the unit that suits it."""
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -24,6 +24,7 @@ class TrainingMethod:
     lr: float = 1
     batch: int | None = None
     prompt: str | None = None
+    style_prompt: str | None = None  # In place of that, for a picture that is learned as a style.
     whole: bool = False  # Whether it learns a picture in all of the UNet, with no content block and no style block.
     captioned: bool = False  # Whether an earlier result is learned under the prompt that it was drawn with.
     first_phase: "TrainingMethod | None" = None  # What must be learned of the same pictures before it.
@@ -31,7 +32,7 @@ class TrainingMethod:
     step_cost: float = 1
     least_gib: float = 0
 
-    def settings(self, usual: "Training") -> "Training":
+    def settings(self, usual: "Training", *, as_style: bool = False) -> "Training":
         """The paper's own settings, given the model's for B-LoRA."""
         return usual.overridden(
             method=self.name,
@@ -40,7 +41,7 @@ class TrainingMethod:
             noise_steps=int(usual.steps * self.noise_steps),
             lr=usual.lr * self.lr,
             batch=self.batch,
-            prompt=self.prompt,
+            prompt=(as_style and self.style_prompt) or self.prompt,
         )
 
     def first_phase_of(self, training: "Training") -> "Training | None":
@@ -58,7 +59,9 @@ CONSISLORA_STYLE = TrainingMethod(
     prompt="An image in the style of [v]",
     first_phase=CONSISLORA,
 )
-DREAMBOOTH = TrainingMethod("dreambooth", "DreamBooth", whole=True, step_cost=1.3, least_gib=8)
+DREAMBOOTH = TrainingMethod(
+    "dreambooth", "DreamBooth", style_prompt=STYLE_PROMPT, whole=True, step_cost=1.3, least_gib=8
+)
 STYLEDROP = TrainingMethod(
     "styledrop",
     "StyleDrop",

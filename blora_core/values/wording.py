@@ -1,7 +1,7 @@
-"""A recipe in a designer's words: for captions, file names and advice."""
+"""A recipe in a designer's words: for captions and file names."""
 
-from .methods import NAMES
-from .prompts import OTHER_SYNTAX, PLACEHOLDER, decompose
+from .methods import DEFAULT_METHOD
+from .prompts import PLACEHOLDER, decompose
 from .recipe import Recipe
 from .text import file_name
 
@@ -10,13 +10,19 @@ def subject(recipe: Recipe) -> str:
     return next((part.name for part in (recipe.source, recipe.content) if part), "")
 
 
+def names_by_card(recipe: Recipe) -> dict[str, str]:
+    """The name of each picture that it needs."""
+    names = {ref.adapter: ref.name for ref in (*recipe.refs, recipe.merged) if ref}
+    return names | {recipe.source.card: recipe.source.name} if recipe.source else names
+
+
 def heading(recipe: Recipe) -> str:
     return " + ".join(filter(None, [subject(recipe), *(style.name for style in recipe.styles)])) or recipe.prompt
 
 
 def details(recipe: Recipe) -> str:
     parts = [
-        recipe.method != "b-lora" and NAMES[recipe.method],
+        recipe.by != DEFAULT_METHOD and recipe.by.label,
         recipe.styles and f"strength {recipe.styles[0].weight:g}",
         recipe.finish and recipe.finish.brush != 1 and f"brush {recipe.finish.brush:g}",
         recipe.source and recipe.source.keep_layout and f"composition {recipe.source.keep_layout:g}",
@@ -47,15 +53,3 @@ def file_stem(recipe: Recipe, start: str = "") -> str:
     size = "{}x{}".format(*recipe.result_size) if recipe.source else ""
     rest = map(file_name, [*(style.name for style in recipe.styles[:2]), details(recipe), size])
     return "_".join(filter(None, [start or file_name(subject(recipe) or typed_words(recipe)), *rest]))
-
-
-def advice(recipe: Recipe) -> list[str]:
-    """On words that will not do what they may have been meant to."""
-    sentences, texts = [], recipe.block_texts.values()
-    if found := OTHER_SYNTAX.search("\n".join([recipe.prompt, recipe.negative, *recipe.block_prompts.values()])):
-        sentences.append(f"{found[0]} is read as plain words: weights, BREAK and <lora:…> belong to other tools.")
-    if recipe.adapters and not any(part.trigger in text for part in recipe.refs for text in texts):
-        sentences.append("The prompt names neither picture. Put in [c] for the content, or [s] for the style.")
-    if recipe.negative and recipe.effective_sampling.guidance <= 1:
-        sentences.append("The negative prompt does nothing in a draft, or with guidance of 1 or less.")
-    return sentences

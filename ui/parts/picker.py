@@ -1,11 +1,13 @@
 """Choosing contents and styles by their pictures, for the Compare and Lab tabs. Each tab has its own marks."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import gradio as gr
 
 from blora_core.errors import InputError
-from blora_core.store.card import Card
+from blora_core.studio import Card
+from blora_core.values.training import B_LORA
 
 from ..runtime.event import PageEvent
 from ..runtime.wiring import Action, Wiring
@@ -26,14 +28,15 @@ class Picker:
 
     def chosen(self, event: PageEvent, role: Role) -> list[Card]:
         """The cards marked for a role. Until any is, that is the Create tab's."""
-        ids = event.workspace.marked.get(f"{self.tab} {role}", [event.workspace.slots.get(role, "")])
-        return [card for card in event.studio.library.find_cards(ids) if not card.lab]
+        in_slot = event.workspace.pictures.get(role)
+        ids = event.workspace.marked.get(f"{self.tab} {role}", [in_slot.card] if in_slot else [])
+        return [card for card in event.studio.cards.find_all(ids) if card.listed]
 
     def _paint(self, event: PageEvent) -> str:
         """What is marked is on every page, so that nothing unseen takes part."""
         chosen, search = {role: self.chosen(event, role) for role in _ROLES}, event.form[f"{self.tab}-search"]
-        listed, paging = event.paged(f"{self.tab}-picker", event.versions(search), SHOWN, search)
-        cards = [card for versions in listed for card in versions[:SHOWN] if card.fits(event.site.spec)]
+        listed, paging = event.paged(f"{self.tab}-picker", event.studio.cards.families(search), SHOWN, search)
+        cards = [card for versions in listed for card in _as_pictures(versions)[:SHOWN] if card.fits(event.site.spec)]
         shown = {card.id: card for card in (*cards, *chosen["content"], *chosen["style"])}
         ids = {role: [card.id for card in marked] for role, marked in chosen.items()}
         return event.render("picker", cards=shown.values(), chosen=ids, paging=paging, search=search)
@@ -44,13 +47,18 @@ class Picker:
         event.remember_in("marked", {f"{self.tab} {role}": others if picked in ids else [*others, picked]})
 
 
+def _as_pictures(versions: Sequence[Card]) -> Sequence[Card]:
+    """Without the other methods' versions: a study's cells say for themselves how a picture is learned."""
+    return [card for card in versions if card.learned_by in (B_LORA, None)] or versions[:1]
+
+
 def _receive(event: PageEvent) -> None:
     """A bad file costs only itself."""
     problems = []
     with event.uploads() as paths:
         for path in paths:
             try:
-                event.studio.intake.dropped([path], event.site.spec.profile.training)
+                event.studio.cards.add(path)
             except InputError as error:
                 problems.append(str(error))
     if problems:

@@ -1,45 +1,41 @@
-"""What a control that redraws does: it changes only itself, on the recipe of the picture that is shown."""
+"""What a control that redraws does: it changes only itself, in the request of the picture that is shown."""
 
-from blora_core.store.card import Card
-from blora_core.values.recipe import Recipe
-from blora_core.values.source import Composition, Source
+from blora_core.requests.request import Request
+from blora_core.values.source import KEEP_LAYOUT
 
 from ..runtime.event import PageEvent
-from .learning import follow_as_is
+from .choices import Values
+from .learning import learn_slots
 from .result_pane import redraw, shown
-from .slot import relearn
 
 
 def follow_control(event: PageEvent) -> None:
-    if event.click.id == "as_is":
-        follow_as_is(event)
+    control, values = event.click.id, event.form
+    if control == "as_is":
+        if values["as_is"] and not values["keep_layout"]:
+            event.fill({"keep_layout": KEEP_LAYOUT})
+        learn_slots(event, ["content"])
         return
-    if event.click.id == "closer":
-        relearn(event)
+    if control == "keep_layout":
+        event.remember(extras=event.workspace.extras.but(edges=None, redraw=None))
+    if not (picture := shown(event)):
         return
-    picture, values = shown(event), event.form
-    if not picture:
-        return
-    recipe = picture.recipe
-    match event.click.id:
-        case "alpha" if recipe.styles:
-            changed = recipe.with_alpha(values["alpha"])
-        case "brush" if recipe.finish:
-            changed = recipe.with_choices({"brush": values["brush"]})
-        case "keep_layout" if card := event.studio.library.find_card(recipe.subject_id):
-            changed = recipe.but(source=_kept(event, recipe, card))
-        case "keep" if recipe.content or recipe.source:
-            changed = recipe.but(keep_colours=values["keep_colours"] * values["keep"])
-        case _:
-            event.notice = "The picture on show has nothing that this changes. It applies when you press Create."
-            return
-    if changed != recipe:
+    changed = edited_by(control, values, event.studio.recall(picture))
+    if not changed:
+        event.notice = "The picture on show has nothing that this changes. It applies when you press Create."
+    elif event.studio.resolve(changed).recipe.id != picture.recipe.id:
         redraw(event, changed)
 
 
-def _kept(event: PageEvent, recipe: Recipe, card: Card) -> Source | None:
-    recipes, before = event.studio.recipes, recipe.source
-    asked = Composition(keep_layout=event.form["keep_layout"], mask=before.mask if before else None)
-    if recipe.content and recipe.content.adapter == card.id:
-        return recipes.own_source(card, asked, finish=bool(recipe.finish))
-    return recipes.source(card, asked)
+def edited_by(control: str, values: Values, request: Request) -> Request | None:
+    """The request with that control's value, unless it has nothing that this changes."""
+    match control:
+        case "alpha" if request.styles:
+            return request.with_strength(values["alpha"])
+        case "brush" if not request.no_finish:
+            return request.edited(brush=values["brush"])
+        case "keep_layout" if request.subject:
+            return request.edited(keep_layout=values["keep_layout"])
+        case "keep" if request.subject:
+            return request.edited(keep_colours=values["keep_colours"] * values["keep"])
+    return None

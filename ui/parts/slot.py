@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import get_args
 
 import gradio as gr
 
-from blora_core.store.card import Card
-from blora_core.store.files import without_system_files
+from blora_core.requests.request import Picture
+from blora_core.studio import Card, State, without_system_files
 from blora_core.values.framing import Crop, window
 from blora_core.values.source import KEEP_LAYOUT
 from blora_core.values.text import group_name
@@ -16,10 +17,11 @@ from blora_core.values.training import MAX_PICTURES, Training
 from ..runtime.event import PageEvent
 from ..runtime.wiring import Action, Wiring
 from ..runtime.workspace import Role
-from .choices import is_as_is, training_of
-from .layout import framing
-from .learning import cancel_learning, clicked_card, fill_slots, place, retry_learning
-from .restoring import batch_photos, slot_cards
+from .choices import training_of
+from .layout import frame_of
+from .learning import cancel_learning, clicked_card, retry_learning
+from .placing import fill_slots, place, place_version, remove_second_style
+from .screen import batch_photos, slot_adapter, slot_card, slot_pictures
 
 RECENT, SHOWN_OF_A_BATCH = 5, 12
 _TITLES: dict[Role, tuple[str, str]] = {
@@ -49,25 +51,24 @@ class Slot:
         with gr.Column(elem_classes="slot", min_width=130):
             wiring.view(f"{role}-slot", self._paint, clicks)
 
-    def card(self, event: PageEvent) -> Card | None:
-        return event.studio.library.find_card(event.workspace.slots.get(self.role, ""))
-
     def _paint(self, event: PageEvent) -> str:
         if self.role == "content" and (photos := batch_photos(event, SHOWN_OF_A_BATCH)):
-            return event.render("batch_slot", photos=photos, workspace=event.workspace)
-        card, (title, hint) = self.card(event), _TITLES[self.role]
-        others = (other for other in event.usable_cards() if other.id not in event.workspace.slots.values())
+            cards = event.studio.cards.find_all(photo.card for photo in photos)
+            return event.render("batch_slot", photos=cards, workspace=event.workspace)
+        card, adapter, (title, hint) = slot_card(event, self.role), slot_adapter(event, self.role), _TITLES[self.role]
+        in_slots = {picture.card for picture in event.workspace.pictures.values()}
+        others = (other for other in event.usable_cards() if other.id not in in_slots)
         cropping = card and event.workspace.cropping == f"{self.role} {card.id}"
         return event.render(
             "slot",
             title=title,
             hint=hint,
             card=card,
-            state=event.states([card.key])[card.key] if card else None,
+            adapter=adapter,
+            state=_state(event, adapter) if adapter else None,
             recent=[] if card else list(islice(others, RECENT)),
             most=MAX_PICTURES,
-            as_is=self.role == "content" and card and is_as_is(event.form, card),
-            frame=framing(event) if self.role == "content" else None,
+            frame=frame_of(event) if self.role == "content" else None,
             box=window((10_000, 10_000), card.crop.size_in((10_000, 10_000)), card.crop) if card and cropping else None,
         )
 
@@ -77,46 +78,49 @@ class Slot:
             if self.role == "content" and paths[1:]:
                 _receive_batch(event, paths)
                 return
-            card = event.studio.intake.dropped(paths, training_for(event, self.role))
+            card = event.studio.cards.dropped(paths, training_for(event))
             event.notice = card.left_out
-            place(event, self.role, card)
+            (place_version if paths[0].suffix.lower() == ".safetensors" else place)(event, self.role, card)
 
     def _add(self, event: PageEvent) -> None:
-        card = clicked_card(event)
         with event.uploads() as paths:
-            self._learn(event, card, [*map(event.studio.library.path, card.upload_keys), *paths])
+            card = event.studio.cards.regrouped(clicked_card(event), training_for(event), adding=paths)
+        place(event, self.role, card)
 
     def _take_out(self, event: PageEvent) -> None:
-        card = clicked_card(event)
-        self._learn(
-            event, card, [event.studio.library.path(key) for key in card.upload_keys if key != event.click.answer]
-        )
-
-    def _learn(self, event: PageEvent, card: Card, paths: Sequence[Path]) -> None:
-        name = group_name(card.name, len(paths))
-        place(event, self.role, event.studio.intake.pictures(paths, training_for(event, self.role), name=name))
+        card = event.studio.cards.regrouped(clicked_card(event), training_for(event), without=event.click.answer)
+        place(event, self.role, card)
 
     def _crop(self, event: PageEvent) -> None:
         event.remember(cropping="")
         card, crop = clicked_card(event), Crop().but(box=event.click.answer.split())
-        if crop != card.crop:
-            place(event, self.role, event.studio.intake.again(card, training_for(event, self.role), crop))
+        if set(card.crops) != {crop}:
+            place(event, self.role, event.studio.cards.again(card, training_for(event), crop))
 
     def _clear(self, event: PageEvent) -> None:
         """A second style moves up in place of the first, with its strength."""
-        second = event.studio.library.find_card(event.workspace.slots.get("blend", ""))
+        second = slot_pictures(event).get("blend")
         if self.role == "style" and second:
             fill_slots(event, {"style": second, "blend": None})
             event.fill({"alpha": event.form["blend"]})
-            event.notice = f"{second.label} was the second style, and is now the style."
+            event.notice = f"{second.name} was the second style, and is now the style."
+        elif self.role == "blend":
+            remove_second_style(event)
         else:
             fill_slots(event, {self.role: None})
 
 
+def _state(event: PageEvent, card: Card) -> State:
+    """While an earlier phase of its learning runs, that one's."""
+    states = event.states([card.key, *(parent.key for parent in card.parents)])
+    running = [state for state in states.values() if state.progress]
+    return running[0] if running and states[card.key].active else states[card.key]
+
+
 def _receive_batch(event: PageEvent, paths: Sequence[Path]) -> None:
     fill_slots(event, {"content": None})
-    photos, problems = event.studio.intake.photos(paths)
-    event.remember(batch=[(card.id, card.name) for card in photos.values()], asking=1 < len(photos) <= MAX_PICTURES)
+    photos, problems = event.studio.cards.photos(paths)
+    event.remember(photos=[Picture.of(card) for card in photos.values()], asking=1 < len(photos) <= MAX_PICTURES)
     if not event.workspace.asking:
         _restyle_each(event)
     if problems:
@@ -130,23 +134,17 @@ def _restyle_each(event: PageEvent) -> None:
 
 def _learn_together(event: PageEvent) -> None:
     if photos := batch_photos(event):
-        paths = [event.studio.library.path(photo.upload_keys[0]) for photo in photos]
+        originals, name = [photo.views[0].key for photo in photos], group_name(photos[0].name, len(photos))
         event.fill({"as_is": False})
-        place(
-            event,
-            "content",
-            event.studio.intake.pictures(
-                paths, training_for(event, "content"), name=group_name(photos[0].name, len(paths))
-            ),
-        )
+        place(event, "content", event.studio.cards.of_stored(originals, training_for(event), name))
 
 
-def training_for(event: PageEvent, role: Role) -> Training:
-    return training_of(event.form, event.site.spec.profile, role)
+def training_for(event: PageEvent) -> Training:
+    return training_of(event.form, event.site.spec.profile)
 
 
 def relearn(event: PageEvent) -> None:
     """The slots' pictures with the form's training settings."""
-    for role, card in slot_cards(event).items():
-        if card.uploads:
-            place(event, role, event.studio.intake.again(card, training_for(event, role), card.crop))
+    for role in get_args(Role):
+        if (card := slot_card(event, role)) and card.uploads:
+            place(event, role, event.studio.cards.again(card, training_for(event)))

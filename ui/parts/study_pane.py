@@ -5,9 +5,8 @@ from contextlib import suppress
 from functools import partial
 
 from blora_core.errors import InputError
-from blora_core.store.card import adapter_key
-from blora_core.store.study import Study, open_study
 from blora_core.studies import batch, blind, report
+from blora_core.studio import Study, adapter_key
 
 from ..runtime.event import PageEvent
 from ..runtime.wiring import Action, Wiring
@@ -30,11 +29,10 @@ def build_launcher(wiring: Wiring, name: str, label: str, build: Callable[[PageE
     def paint(event: PageEvent) -> str:
         try:
             study = build(event)
-            return event.render(
-                "launcher", label=label, ready=True, text=event.studio.plan.forecast(study), note=study.note
-            )
+            text, advice = f"{event.studio.forecast(study)} {study.note}", event.studio.advice(study.outputs)
+            return event.render("launcher", label=label, ready=True, text=text, advice=advice)
         except InputError as error:
-            return event.render("launcher", label=label, ready=False, text=str(error), note="")
+            return event.render("launcher", label=label, ready=False, text=str(error), advice=[])
 
     wiring.view(name, paint, {"start": lambda event: start_study(event, event.workspace.tab, build(event))})
 
@@ -44,7 +42,7 @@ def build_study_pane(wiring: Wiring, tab: str) -> None:
         "cell": open_in_create,
         "stop": lambda event: event.studio.withdraw(_clicked(event).key),
         "retry": lambda event: event.studio.start(_clicked(event)),
-        "delete": lambda event: event.studio.delete_study(_clicked(event)),
+        "delete": lambda event: event.studio.forget(_clicked(event)),
         "earlier": lambda event: event.remember(tab="gallery", shelf="studies", inside=""),
         "redo": lambda event: show_study(event, tab, batch.redo(event.studio, _clicked(event), event.click.answer)),
         "close": lambda event: event.remember_in("studies", {tab: ""}),
@@ -57,11 +55,11 @@ def build_study_pane(wiring: Wiring, tab: str) -> None:
 def _paint(tab: str, event: PageEvent) -> str:
     study = None
     with suppress(InputError):
-        study = open_study(event.studio.library, event.workspace.studies.get(tab, ""))
+        study = event.studio.shelves.study(event.workspace.studies.get(tab, ""))
     if tab == "create":  # There it stands in for the result pane, while a batch is shown.
         return _render(event, study) if study else ""
     body = _render(event, study) if study else event.render(f"{tab}_welcome")
-    return event.render("study_pane", body=body, earlier=event.studio.library.keys("studies"))
+    return event.render("study_pane", body=body, earlier=event.studio.shelves.has_studies())
 
 
 def _render(event: PageEvent, study: Study) -> str:
@@ -75,7 +73,8 @@ def _render(event: PageEvent, study: Study) -> str:
         "states": states,
         "done": sum(states[output.key].kind == "ready" for output in outputs),
         "unscored": unscored,
-        "active": (studio.owner, study.key) in studio.jobs.wants(studio.owner),
+        "active": study.key in studio.under_way(),
+        "question": studio.shelves.delete_question([study.key], f"“{study.title}” and its pictures"),
         "learning": next(((names[key], states[key]) for key in names if states[key].kind == "running"), None),
         "problem": next((states[key].problem for key in (*names, *states) if states[key].problem), ""),
     }
@@ -84,14 +83,14 @@ def _render(event: PageEvent, study: Study) -> str:
     if not study.swapped:
         methods = report.by_method(studio, study) if score_keys and not unscored else []
         sweep = report.sweep(studio, study) if score_keys and not (unscored or methods) else {}
-        return event.render("study", sweep=sweep, methods=methods, **context)
-    picks = blind.picks(studio.library, study)
+        return event.render("study", sweep=sweep, methods=methods, has_picture=studio.shelves.has_picture, **context)
+    picks = blind.picks(studio, study)
     row = next((row for row in range(len(study.rows)) if row not in picks.columns), None)
     ids = study.outputs[2 * row].recipe.card_ids if row is not None else ()
     return event.render(
         "blind",
         row=row,
-        references=[card for card in studio.library.find_cards(ids) if card.uploads or not card.origin.parents],
+        references=[card for card in studio.cards.find_all(ids) if card.uploads or not card.origin.parents],
         wins=picks.wins,
         interval=blind.wilson_interval(max(picks.wins), len(picks.columns)) if picks.columns else None,
         **context,
@@ -100,8 +99,8 @@ def _render(event: PageEvent, study: Study) -> str:
 
 def _pick(side: int, event: PageEvent) -> None:
     row = event.click.answer
-    blind.pick(event.studio.library, _clicked(event), int(row) if row.isdecimal() else -1, side)
+    blind.pick(event.studio, _clicked(event), int(row) if row.isdecimal() else -1, side)
 
 
 def _clicked(event: PageEvent) -> Study:
-    return open_study(event.studio.library, event.click.id)
+    return event.studio.shelves.study(event.click.id)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
@@ -12,11 +12,10 @@ from typing import Any, NamedTuple, TypeVar
 import jinja2
 from pydantic import ConfigDict
 
-from blora_core.jobs.progress import State, duration
-from blora_core.store.card import Card
-from blora_core.studio import Studio
+from blora_core.errors import InputError, one_line
+from blora_core.studio import Card, State, Studio
 from blora_core.values import wording
-from blora_core.values.text import file_name, folded
+from blora_core.values.text import duration, file_name
 from blora_core.values.value import Value, digest
 
 from .site import Site
@@ -87,6 +86,21 @@ class PageEvent:
         self.changed |= values.keys() & self.form.keys()
         self.form |= {name: value for name, value in values.items() if name in self.form}
 
+    @contextmanager
+    def acting(self) -> Iterator[None]:
+        """An action. Its problem becomes the notice, and the cards that the window lets go of are released."""
+        before = self.workspace.card_ids
+        try:
+            yield
+        except InputError as error:
+            self.notice, self.failed = str(error), True
+        except OSError as error:
+            self.notice, self.failed = f"A file could not be saved: {error.strerror or one_line(error)}.", True
+        with suppress(OSError, InputError):
+            self.remember(controls=self.form)
+            self.window.stay_open()
+            self.studio.release(self.studio.cards.find_all(before - self.workspace.card_ids))
+
     def uploads(self) -> AbstractContextManager[list[Path]]:
         return self.site.taken(self.click.files)
 
@@ -95,15 +109,9 @@ class PageEvent:
         self.busy |= any(state.active for state in states.values())
         return states
 
-    def usable_cards(self, search: str = "") -> Iterator[Card]:
+    def usable_cards(self) -> Iterator[Card]:
         """The chosen version of each picture that fits the model. It is lazy, since most views show the first few."""
-        return (cards[0] for cards in self.versions(search) if cards[0].fits(self.site.spec))
-
-    def versions(self, search: str) -> Sequence[Sequence[Card]]:
-        found = self.studio.library.versions()
-        for word in folded(search).split():
-            found = [cards for cards in found if word in folded(f"{cards[0].name} {cards[0].origin.trigger}")]
-        return found
+        return (cards[0] for cards in self.studio.cards.families() if cards[0].fits(self.site.spec))
 
     def paged(self, name: str, items: Sequence[_Item], size: int, narrowed: str) -> tuple[Sequence[_Item], Paging]:
         """A list starts at its first page again whenever it is narrowed in another way."""

@@ -1,13 +1,13 @@
 """What every tab is wired through. Each request brings every control, runs one action, and redraws the open tab."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import gradio as gr
 
-from blora_core.errors import InputError, one_line
-from blora_core.store.sharing import MB
+from blora_core.errors import InputError
+from blora_core.values.value import digest
 
 from .event import Click, PageEvent
 from .links import VISITOR_COOKIE
@@ -34,7 +34,7 @@ class Wiring:
         # Gradio's own `selected` misses a return to the last it was set to.
         self._next_tab = gr.Textbox("", visible=False)
         self._timer = gr.Timer(BUSY_SECONDS, active=False)
-        limit = site.sharing.limits.upload_mb * MB if site.sharing.limits else "Infinity"
+        limit = site.host.upload_limit or "Infinity"
         self._header = gr.HTML(elem_id="header", padding=False, js_on_load=f"blora.connect(trigger, upload, {limit})")
         self._notice = gr.HTML(elem_id="notice", padding=False, js_on_load="blora.fade(element, watch)")
         self._tabs = gr.Tabs(elem_id="tabs")
@@ -111,8 +111,9 @@ class Wiring:
         listen(self._timer.tick, "tick", _nothing, views, "once")
 
     def _start(self, event: PageEvent) -> None:
-        event.window.open()
-        event.fill(event.workspace.form)
+        event.window.desk.open()
+        event.workspace = event.window.read()
+        event.fill(event.workspace.controls)
 
     def _act(self, event: PageEvent) -> None:
         self._actions.get((event.click.view, event.click.do), _nothing)(event)
@@ -122,28 +123,19 @@ class Wiring:
             event = self._event(values, request, click)
         except InputError as error:
             raise gr.Error(str(error), print_exception=False) from None
-        tab = event.window.read().tab
-        try:
-            with event.studio.all_or_nothing():
-                action(event)
-        except InputError as error:
-            event.notice, event.failed = str(error), True
-        except OSError as error:
-            event.notice, event.failed = f"A file could not be saved: {error.strerror or one_line(error)}.", True
-        with suppress(OSError):
-            event.remember(form=event.form)
-        event.window.stay_open()
-        updates = self._paint(event, tab, turn) | {
-            self._controls[name]: self._setting(name, event.form[name]) for name in event.changed
-        }
+        tab = event.workspace.tab
+        with event.studio.holding() as event.studio, event.acting():
+            action(event)
+        updates = self._paint(event, tab, turn)
+        updates |= {self._controls[name]: self._setting(name, event.form[name]) for name in event.changed}
         if event.notice:
             updates[self._notice] = event.render("notice", text=event.notice, failed=event.failed)
         moved = not values[self._turn] or (event.workspace.tab != tab and event.click.view != "page")
         return updates | {self._turn: turn, self._next_tab: event.workspace.tab if moved else ""}
 
     def _event(self, values: Updates, request: gr.Request, click: Any) -> PageEvent:
-        studio = self.site.studio(request, values[self._token])
-        window = Window.of(studio.library, self.site.spec.model.id, str(values[self._window]))
+        studio = self.site.host.visit(request.username, values[self._token])
+        window = Window(studio.desk(digest(str(values[self._window]))))
         sent = {name: values[control] for name, control in self._controls.items() if values[control] is not None}
         click, offset = Click.model_validate(click or {}), values[self._offset] or 0
         return PageEvent(self.site, studio, window, self.defaults() | sent, click, request.username, offset)
@@ -160,12 +152,12 @@ class Wiring:
         updates: Updates = {}
         workers, problem = [], ""
         try:
-            workers = self.site.jobs.workers()
+            workers = self.site.host.workers()
             for tab in {event.workspace.tab} | (set() if event.click.view == "page" else {earlier_tab}):
                 updates |= {view: f"<!--{turn}-->{paint(event)}" for view, paint in self._painters.get(tab, {}).items()}
         except InputError as error:  # Such as a job database that is down.
             problem = str(error)
-        context = {"sharing": self.site.sharing, "username": event.username}
+        context = {"sharing": self.site.host.sharing, "username": event.username}
         updates[self._header] = event.render("header", workers=workers, problem=problem, **context)
         pace = BUSY_SECONDS if event.busy or not any(worker.ready for worker in workers) else IDLE_SECONDS
         return updates | {self._timer: gr.update(value=pace, active=True)}

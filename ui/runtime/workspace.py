@@ -1,47 +1,40 @@
 """What one window has in front of it. It lives on the server, so a reload finds it as it was."""
 
-import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import ConfigDict
 
 from blora_core.errors import InputError
-from blora_core.store.files import write_atomically
-from blora_core.store.library import Library
-from blora_core.store.output import Output
-from blora_core.values.recipe import Recipe
-from blora_core.values.value import Stored, Text, digest
+from blora_core.requests.request import Picture, Request
+from blora_core.studio import Desk, Output
+from blora_core.values.value import Stored, Text
 
 Role = Literal["content", "style", "blend"]
-KEPT_WINDOWS = 30
-OPEN_SECONDS = 80  # A window in the background is heard from once a minute.
-_editing = threading.RLock()  # Also for reading: Windows will not replace a file that is open.
 
 
 class Workspace(Stored):
     model_config = ConfigDict(extra="ignore")
 
     tab: str = "create"
-    form: dict[str, Any] = {}  # Every control, by name.
+    controls: dict[str, Any] = {}  # By name.
     pages: dict[str, tuple[str, int]] = {}  # For each list, what it was narrowed to and the page that it is at.
 
-    slots: dict[Role, str] = {}  # Card ids.
-    dropped: tuple[str, ...] = ()  # Those of them that came into the library by way of a slot.
-    batch: tuple[tuple[str, Text], ...] = ()  # In place of a content: each photo's card and name.
+    pictures: dict[Role, Picture] = {}  # In the slots.
+    learning: tuple[str, ...] = ()  # The ids of the cards that those are learned in.
+    prepared: tuple[Picture, ...] = ()  # Those that were given a mask or a frame, which they come back with.
+    photos: tuple[Picture, ...] = ()  # A batch, in place of a content.
     asking: bool = False  # Whether those may still turn out to be one subject.
+    extras: Request = Request()  # What a restored request asks for that no control can say.
+
     tool: Literal["", "mask", "frame"] = ""  # The dialog that is open on the content.
+    framing: int = 0  # Which of a batch's photos that dialog shows.
     selecting: str = ""  # The key of the part that was last clicked there.
     cropping: str = ""  # The id of the card whose crop is open.
-    restored: tuple[Recipe, Recipe] | None = (
-        None  # A recipe that the controls cannot express, and what they make of it.
-    )
 
-    requests: tuple[tuple[Output, ...], ...] = ()  # The latest one, after any earlier ones that are unfinished.
+    asked: tuple[tuple[Output, ...], ...] = ()  # The latest request's results, after any that are unfinished.
     redrawn: str = ""  # The key of what a slider last asked for.
     viewing: Text = ""  # The key of the result in the result pane, if one was picked.
     sketching: bool = False  # Whether the slots have had a new picture since.
@@ -61,56 +54,35 @@ class Workspace(Stored):
         return self.shelf.removeprefix("project ") if self.shelf.startswith("project ") else None
 
     @property
-    def card_ids(self) -> list[str]:
-        return [*self.slots.values(), *(card_id for card_id, _ in self.batch)]
+    def card_ids(self) -> set[str]:
+        """All that the window keeps in the library."""
+        pictures = [*self.pictures.values(), *self.prepared, *self.photos, *self.extras.styles, self.extras.source]
+        ids = {picture.card for picture in pictures if picture}
+        ids |= {card_id for outputs in self.asked for card_id in outputs[0].recipe.card_ids}
+        return ids.union(self.learning, *self.marked.values())
 
 
 @dataclass(frozen=True)
 class Window:
-    library: Library
-    name: str
-
-    @classmethod
-    def of(cls, library: Library, model: str, token: str) -> "Window":
-        """Each model has its own: the mini model's steps and rate would ruin SDXL's pictures."""
-        return cls(library, f"desk-{model}-{digest(token)}")
-
-    def open(self) -> None:
-        """A new window starts as a copy of the one that was used last."""
-        with _editing:
-            others = self._others()
-            if others and not self._path.exists():
-                write_atomically(self._path, others[0].read_bytes())
-            for forgotten in others[KEPT_WINDOWS:]:
-                forgotten.unlink()
-                forgotten.with_suffix(".open").unlink(missing_ok=True)
+    desk: Desk
 
     def read(self) -> Workspace:
-        with suppress(OSError, InputError), _editing:
-            return Workspace.parse(self._path.read_bytes())
+        with suppress(InputError):
+            return Workspace.parse(self.desk.read())
         return Workspace()
 
     def edit(self, change: Callable[[Workspace], Workspace]) -> Workspace:
-        with _editing:
+        with self.desk.editing():
             workspace = change(before := self.read())
             if workspace != before:
-                write_atomically(self._path, workspace.model_dump_json().encode())
+                self.desk.write(workspace.model_dump_json().encode())
             return workspace
 
     def stay_open(self) -> None:
-        with suppress(OSError):
-            self._path.with_suffix(".open").touch()
+        """Hold its cards for a while longer."""
+        with self.desk.editing():
+            self.desk.hold.replace(self.read().card_ids)
 
-    def cards_in_other_windows(self) -> set[str]:
-        with _editing:
-            signs = (path.with_suffix(".open") for path in self._others())
-            heard = (sign for sign in signs if sign.exists() and time.time() - sign.stat().st_mtime < OPEN_SECONDS)
-            return {card for path in heard for card in Window(self.library, path.stem).read().card_ids}
-
-    @property
-    def _path(self) -> Path:
-        return self.library.scratch / f"{self.name}.json"
-
-    def _others(self) -> list[Path]:
-        paths = set(self.library.scratch.glob(f"{self.name.rpartition('-')[0]}*.json")) - {self._path}
-        return sorted(paths, key=lambda path: -path.stat().st_mtime)
+    def learning_elsewhere(self) -> set[str]:
+        """The ids of the cards that other open windows' slots are learned in."""
+        return {card_id for desk in self.desk.other_open_ones() for card_id in Window(desk).read().learning}

@@ -6,14 +6,15 @@ from typing import Any
 import gradio as gr
 
 from blora_core.errors import InputError
-from blora_core.store.study import Study
 from blora_core.studies.blind import blind_study
 from blora_core.studies.grid import LABELS, STRENGTHS, Grid
-from blora_core.values.methods import METHODS, NAMES
+from blora_core.studio import Study
+from blora_core.values.methods import METHODS
 from blora_core.values.prompts import PRESETS
 from blora_core.values.recipe import KEEP_COLOURS
 from blora_core.values.settings import Profile
 from blora_core.values.text import decimals
+from blora_core.values.vocabulary import ignored_in
 
 from ..parts.picker import Picker
 from ..parts.study_pane import build_launcher, build_study_pane
@@ -42,8 +43,9 @@ _PLAIN: dict[str, Any] = {
 
 
 def starters(profile: Profile) -> dict[str, dict[str, Any]]:
-    """The supplement's figures, as settings of the controls."""
-    return {
+    """The supplement's figures, as settings of the controls. A model gets only those whose words it knows."""
+    medium = f"made of {profile.materials[0]}" if profile.ignores_other_words else "Watercolor painting of"
+    figures: dict[str, dict[str, Any]] = {
         "Content by style": {},
         "Mix everything": {"use": "both"},
         "Style strengths": {"columns": "alpha", "alpha": ", ".join(map(str, STRENGTHS))},
@@ -51,7 +53,7 @@ def starters(profile: Profile) -> dict[str, dict[str, Any]]:
             "use": "content",
             "columns": "keep_colours",
             "keep_colours": f"0, {KEEP_COLOURS}, 1",
-            "prompt": "Watercolor painting of",
+            "prompt": medium,
         },
         "The five presets": {"columns": "preset", "preset": list(PRESETS)},
         "One subject, many scenes": {"rows": "style", "columns": "prompt", "prompt": "\n".join(_SCENES)},
@@ -69,6 +71,7 @@ def starters(profile: Profile) -> dict[str, dict[str, Any]]:
             "matching": True,
         },
     }
+    return {name: own for name, own in figures.items() if not ignored_in(own.get("prompt", ""), profile)}
 
 
 class Compare:
@@ -127,10 +130,10 @@ class Compare:
 
 
 def _method(typed: str) -> str:
-    for method in list(METHODS):
-        if typed.strip().casefold() in (method, NAMES[method].casefold()):
-            return method
-    raise InputError(f"Type two of these methods: {', '.join(NAMES[method] for method in list(METHODS))}.")
+    for method in METHODS.values():
+        if typed.strip().casefold() in (method.name, method.label.casefold()):
+            return method.name
+    raise InputError(f"Type two of these methods: {', '.join(method.label for method in METHODS.values())}.")
 
 
 def _values(event: PageEvent) -> dict[str, Any]:

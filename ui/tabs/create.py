@@ -1,25 +1,29 @@
 """The Create tab: two slots, a slider and a button."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import zip_longest
 from typing import get_args
 
 import gradio as gr
 
 from blora_core.errors import InputError
-from blora_core.installation import bundled
-from blora_core.jobs.progress import duration
-from blora_core.store.output import Output
+from blora_core.requests.request import Picture, Request
 from blora_core.studies.batch import batch_study
-from blora_core.values import wording
-from blora_core.values.recipe import Recipe
+from blora_core.studio import Estimate
+from blora_core.values import vocabulary, wording
+from blora_core.values.methods import PREVIEW_METHOD
+from blora_core.values.text import counted, duration
 
 from ..parts import form
 from ..parts.choices import chips
 from ..parts.layout import build_layout
-from ..parts.learning import fill_slots, place
+from ..parts.learning import learn_slots
+from ..parts.placing import as_prepared, edit_content, fill_slots, place, remove_second_style
 from ..parts.redrawing import follow_control
-from ..parts.restoring import batch_photos, on_screen, open_in_create, restore, slot_cards
-from ..parts.result_pane import ResultPane, clicked_recipe, draw
+from ..parts.restoring import open_in_create, restore
+from ..parts.result_pane import ResultPane, clicked_request, draw
+from ..parts.screen import batch_photos, on_screen, slot_card, slot_pictures
 from ..parts.slot import Slot, relearn, training_for
 from ..parts.study_pane import build_study_pane, start_study
 from ..runtime.event import PageEvent
@@ -65,8 +69,10 @@ class Create:
             "redraw": follow_control,
             "reset": self._reset,
             "edit": _edit_prompt,
+            "word": _use_word,
+            "method": learn_slots,
         }
-        wiring.view("go", self._paint, clicks | {"suit-steps": _suit_steps})
+        wiring.view("go", self._paint, clicks)
 
     def _build_folded(self, wiring: Wiring) -> None:
         with gr.Accordion("Blend in a second style", open=False), gr.Row():
@@ -78,7 +84,7 @@ class Create:
             form.build_block_prompts(wiring)
         with gr.Accordion("More settings", open=False):
             form.build_settings(wiring)
-            wiring.on_select("sampler", "go", "suit-steps")
+            wiring.on_select("method", "go", "method")
         with gr.Accordion("Training settings", open=False):
             form.build_training(wiring)
             label = "Learn the pictures above with these settings"
@@ -87,111 +93,133 @@ class Create:
             )
 
     def _paint(self, event: PageEvent) -> str:
-        recipe, problem, wait = None, "", ""
+        recipe, problem, wait, advice = None, "", "", list[str]()
         try:
-            recipe = on_screen(event)
-            wait = _wait(event, recipe)
+            resolved = event.studio.resolve(on_screen(event))
+            recipe, advice = resolved.recipe, event.studio.advice([resolved.result()])
+            wait = _wait(event, event.studio.estimate(resolved))
         except InputError as error:
             problem = str(error)
-        folded = chips(event.form, self.wiring.defaults())
-        if second := slot_cards(event).get("blend"):
-            folded["blend"] = f"Blended with {second.label} at {event.form['blend']}"
-        if recipe and recipe.source and recipe.source.mask:
-            folded["mask"] = "Only a part is restyled"
-        if recipe and event.workspace.restored:
-            more = "".join(f", with {style.name}" for style in recipe.styles[2:])
-            folded["restored"] = f"Further settings of the restored picture{more}"
         return event.render(
-            "go", recipe=recipe, problem=problem, wait=wait, chips=folded, photos=len(event.workspace.batch)
+            "go",
+            recipe=recipe,
+            problem=problem,
+            wait=wait,
+            advice=advice,
+            known=_words_to_offer(event),
+            chips=chips(event.form, self.wiring.defaults()) | _picture_chips(event),
+            photos=len(event.workspace.photos),
         )
 
     def _reset(self, event: PageEvent) -> None:
         match event.click.id:
             case "blend":
-                fill_slots(event, {"blend": None})
+                remove_second_style(event)
             case "restored":
-                event.remember(restored=None)
+                event.remember(extras=Request())
+                slots = slot_pictures(event).items()
+                fill_slots(event, {role: one.but(pinned=False, flattened=False) for role, one in slots})
             case "mask":
-                event.fill({"mask": "", "invert": False})
+                edit_content(event, mask=None)
+            case "frame":
+                event.remember(photos=[photo.but(across=0.5, down=0.5) for photo in event.workspace.photos])
+                edit_content(event, across=0.5, down=0.5)
             case name:
                 event.fill({name: self.wiring.defaults().get(name)})
+                learn_slots(event, get_args(Role) if name == "method" else ())
 
 
-def _wait(event: PageEvent, recipe: Recipe) -> str:
+def _picture_chips(event: PageEvent) -> dict[str, str]:
+    """For what goes with the pictures, or came with a restored one."""
+    slots, extras, found = slot_pictures(event), event.workspace.extras, {}
+    content = slots.get("content")
+    if second := slots.get("blend"):
+        found["blend"] = f"Blended with {second.name} at {event.form['blend']}"
+    if content and content.mask:
+        found["mask"] = "Only a part is restyled"
+    if moved := sum(photo.reframed for photo in (*event.workspace.photos, content) if photo):
+        found["frame"] = f"{counted(moved, 'frame')} moved"
+    if extras != Request() or any(picture.pinned or picture.flattened for picture in slots.values()):
+        more = "".join(f", with {picture.name}" for picture in (extras.source, *extras.styles) if picture)
+        found["restored"] = f"Further settings of the restored picture{more}"
+    return found
+
+
+def _wait(event: PageEvent, estimate: Estimate) -> str:
     """What stands between the button and the picture."""
-    plan = event.studio.plan
-    tasks = plan.results([Output.result(recipe)])
-    seconds = (plan.seconds(tasks) or 0) * (len(event.workspace.batch) or event.form["count"])
-    if gigabytes := plan.downloads([recipe]):
-        return f"first downloads {gigabytes:.1f} GB"
-    if any(task.preparatory for task in tasks):
-        return f"once learned, in about {duration(once)}" if (once := plan.seconds(tasks)) else "once learned"
+    if estimate.gigabytes:
+        return f"first downloads {estimate.gigabytes:.1f} GB"
+    if estimate.learnings:
+        return f"once learned, in about {duration(estimate.seconds)}" if estimate.seconds else "once learned"
+    seconds = (estimate.seconds or 0) * (len(event.workspace.photos) or event.form["count"])
     return f"about {duration(seconds)}" if seconds >= 2 else ""
+
+
+def _words_to_offer(event: PageEvent) -> Sequence[str]:
+    """The words that the model knows, once it has been given others. A picture is its own subject."""
+    profile, workspace = event.site.spec.profile, event.workspace
+    if not vocabulary.ignored_in(event.form["words"], profile):
+        return ()
+    return (
+        profile.materials if workspace.photos or slot_card(event, "content") else profile.subjects + profile.materials
+    )
+
+
+def _use_word(event: PageEvent) -> None:
+    words = vocabulary.with_known(event.form["words"], event.click.id, event.site.spec.profile)
+    event.fill({"words": words, "exact": False})
 
 
 def _paint_blocks(event: PageEvent) -> str:
     with suppress(InputError):
-        return event.render("blocks", recipe=on_screen(event))
+        return event.render("blocks", recipe=event.studio.resolve(on_screen(event)).recipe)
     return ""
 
 
 def _create(event: PageEvent) -> None:
     if photos := batch_photos(event):
-        seed = on_screen(event).seed  # One for all, so that they look like a set.
-        start_study(event, "create", batch_study([(photo, on_screen(event, photo).but(seed=seed)) for photo in photos]))
+        start_study(event, "create", batch_study(event.studio, on_screen(event), photos))
     else:
         draw(event, on_screen(event), event.form["count"])
 
 
 def _swap(event: PageEvent) -> None:
-    cards = slot_cards(event)
-    if event.workspace.batch:
+    if event.workspace.photos:
         raise InputError("A batch of photos cannot be the style. Remove it first.")
-    fill_slots(event, {"content": cards.get("style"), "style": cards.get("content")})
-    if "blend" in cards and "content" not in cards:
-        fill_slots(event, {"style": cards["blend"], "blend": None})
+    content, style, second = (slot_card(event, role) for role in get_args(Role))
+    styles = [Picture.of(card) for card in (content, second) if card]
+    swapped = [as_prepared(event, style) if style else None, *styles]
+    fill_slots(event, dict(zip_longest(get_args(Role), swapped)))
+    learn_slots(event)
 
 
 def _edit_prompt(event: PageEvent) -> None:
-    event.fill({"words": on_screen(event).main_prompt})
+    event.fill({"words": event.studio.resolve(on_screen(event)).recipe.main_prompt})
     event.notice = "Edit the prompt above. [c] stands for the content, and [s] for the style."
 
 
 def _preview(event: PageEvent) -> None:
     """It stands in for the picture that waits for its learning, and gives way to that."""
-    waiting = event.workspace.requests[-1:] if event.click.id else ()
-    recipe = clicked_recipe(event) if event.click.id else on_screen(event)
-    draw(event, event.studio.recipes.by_method(recipe, "instant"))
-    event.remember(requests=[*(request for request in event.workspace.requests if request not in waiting), *waiting])
-
-
-def _suit_steps(event: PageEvent) -> None:
-    event.fill({"steps": event.site.spec.profile.sampling.using(event.form["sampler"]).steps})
+    waiting = event.workspace.asked[-1:] if event.click.id else ()
+    request = clicked_request(event) if event.click.id else on_screen(event)
+    draw(event, request.edited(method=PREVIEW_METHOD.name))
+    event.remember(asked=[*(group for group in event.workspace.asked if group not in waiting), *waiting])
 
 
 def _example(event: PageEvent) -> None:
     for role, name in zip(get_args(Role), EXAMPLES[event.click.number % len(EXAMPLES)], strict=False):
-        place(
-            event,
-            role,
-            event.studio.intake.pictures([bundled("assets") / "examples" / name], training_for(event, role)),
-        )
+        place(event, role, event.studio.cards.example(name, training_for(event)))
     _create(event)
 
 
 def _use_as_content(event: PageEvent) -> None:
-    library = event.studio.library
-    name = wording.heading(library.recipe(event.click.id))
-    place(
-        event,
-        "content",
-        event.studio.intake.pictures([library.path(event.click.id)], training_for(event, "content"), name=name),
-    )
+    name = wording.heading(event.studio.shelves.output(event.click.id).recipe)
+    place(event, "content", event.studio.cards.of_stored([event.click.id], training_for(event), name))
 
 
 def _restore_upload(event: PageEvent) -> None:
     with event.uploads() as paths:
         for path in paths[:1]:
-            result = event.studio.adopt(path)
+            result = event.studio.shelves.adopt(path)
             event.remember(viewing=result.key, sketching=False)
-            restore(event, result.recipe)
+            restore(event, result)

@@ -6,16 +6,12 @@ from typing import NamedTuple
 import gradio as gr
 
 from blora_core.errors import InputError
-from blora_core.store.gallery import Entry, Gallery, is_study
-from blora_core.store.marks import mark_of, marked, marks, save_mark
-from blora_core.store.packing import summary, unpack
-from blora_core.store.search import index_of
-from blora_core.store.study import open_study
+from blora_core.studio import FOLDERS, Entry, Shelves, is_study
 from blora_core.values import wording
-from blora_core.values.methods import training_by
-from blora_core.values.text import clean_name
+from blora_core.values.text import clean_name, counted
+from blora_core.values.training import STYLEDROP
 
-from ..parts.learning import place
+from ..parts.placing import place_version
 from ..parts.restoring import open_in_create
 from ..parts.result_pane import forget_results
 from ..parts.study_pane import show_study
@@ -64,76 +60,85 @@ def build_gallery(wiring: Wiring) -> None:
 
 
 def _paint(event: PageEvent) -> str:
-    library, workspace, search = event.studio.library, event.workspace, event.form["gallery-search"]
-    gallery, every_mark = Gallery(library), marks(library)
-    projects = sorted({name for mark in every_mark.values() for name in mark.projects})
-    unread = index_of(library).catch_up(gallery.entries, READING_SECONDS)
-    event.busy |= bool(unread or event.studio.jobs.wants(event.studio.owner))
+    shelves, workspace, search = event.studio.shelves, event.workspace, event.form["gallery-search"]
+    marks, selected = shelves.marks(), workspace.selected
+    projects = sorted({name for mark in marks.values() for name in mark.projects})
+    unread = shelves.catch_up(READING_SECONDS)
+    event.busy |= bool(unread or event.studio.under_way())
     entries = _listed(event)
     page, paging = event.paged("gallery", entries, PAGE, f"{workspace.shelf} {workspace.inside} {search}")
+    handing_over = (workspace.project or workspace.shelf == "starred") and not workspace.inside
     return event.render(
         "gallery",
         workspace=workspace,
-        window=event.window.name,
+        window=event.window.desk.window,
         shelves=SHELVES | {f"project {name}": name for name in projects},
-        tiles=[_tile(gallery, entry) for entry in page],
-        starred={key for key, mark in every_mark.items() if mark.starred},
+        tiles=[_tile(shelves, entry) for entry in page],
+        starred={key for key, mark in marks.items() if mark.starred},
         count=len(entries),
         paging=paging,
         search=search,
         unread=unread,
-        opened=_tile(gallery, Entry(0, workspace.inside, ())) if workspace.inside else None,
-        large=_large(event, gallery, entries),
+        handing_over=handing_over,
+        missing=shelves.what_is_missing(workspace.project) if handing_over and not unread else "",
+        question=selected
+        and shelves.delete_question(selected, f"the {len(selected)} selected, with all their pictures"),
+        opened=_tile(shelves, Entry(0, workspace.inside, ())) if workspace.inside else None,
+        large=_large(event, shelves, entries),
     )
 
 
 def _listed(event: PageEvent) -> Sequence[Entry]:
-    library, shelf = event.studio.library, event.workspace.shelf
-    gallery = Gallery(library)
-    if event.workspace.inside:
-        entries: Sequence[Entry] = gallery.alone(gallery.pictures(event.workspace.inside))
-    elif shelf in ("all", "results", "batches", "studies"):
-        entries = gallery.entries if shelf == "all" else [entry for entry in gallery.entries if entry.shelf == shelf]
+    shelves, workspace = event.studio.shelves, event.workspace
+    if workspace.inside:
+        entries: Sequence[Entry] = shelves.entries_for(shelves.pictures(workspace.inside))
+    elif workspace.shelf in ("all", *FOLDERS):
+        entries = shelves.entries(workspace.shelf.removeprefix("all"))
     else:
-        entries = sorted(gallery.alone(marked(library, event.workspace.project)), reverse=True)
-    return index_of(library).find(entries, event.form["gallery-search"])
+        entries = sorted(shelves.entries_for(shelves.marked(workspace.project)), reverse=True)
+    return shelves.search(entries, event.form["gallery-search"])
 
 
-def _tile(gallery: Gallery, entry: Entry) -> Tile:
-    pictures = gallery.pictures(entry.key)
-    count = f"{len(pictures)} picture{'s' * (len(pictures) != 1)}"
+def _tile(shelves: Shelves, entry: Entry) -> Tile:
+    pictures = shelves.pictures(entry.key)
+    count = counted(len(pictures), "picture")
     try:
         if is_study(entry.key):
-            study = open_study(gallery.library, entry.key)
+            study = shelves.study(entry.key)
             return Tile(entry, study.title, f"{'Batch' if study.kind == 'batch' else 'Study'} · {count}", pictures[:4])
-        recipe = gallery.library.recipe(pictures[0] if pictures else entry.key)
+        recipe = shelves.output(pictures[0] if pictures else entry.key).recipe
     except InputError:
         return Tile(entry, "This cannot be opened", "It is damaged, or was just deleted", [])
-    title = (
-        f"{wording.heading(recipe)}, {wording.typed_words(recipe)}"
-        if recipe.refs and wording.typed_words(recipe)
-        else wording.heading(recipe)
-    )
+    words = wording.typed_words(recipe) if recipe.refs else ""
+    title = ", ".join(filter(None, [wording.heading(recipe), words]))
     return Tile(entry, title, f"Batch · {count}" if pictures[1:] else wording.details(recipe), pictures[:4])
 
 
-def _large(event: PageEvent, gallery: Gallery, entries: Sequence[Entry]) -> dict[str, object] | None:
+def _large(event: PageEvent, shelves: Shelves, entries: Sequence[Entry]) -> dict[str, object] | None:
     """The picture in the large view, and those before and after it in the whole list."""
     key = event.workspace.enlarged
     try:
-        recipe, (entry,) = gallery.library.recipe(key), gallery.alone([key])
+        recipe, (entry,) = shelves.output(key).recipe, shelves.entries_for([key])
     except (InputError, ValueError):
         return None
     keys = [member for listed in entries for member in listed.members if not is_study(member)]
     place = keys.index(key) if key in keys else len(keys)
-    before, after = keys[place - 1] if place else "", "".join(keys[place + 1 : place + 2])
-    return {"entry": entry, "recipe": recipe, "before": before, "after": after}
+    return {
+        "entry": entry,
+        "recipe": recipe,
+        "before": keys[place - 1] if place else "",
+        "after": "".join(keys[place + 1 : place + 2]),
+        "question": shelves.can_delete(key) and shelves.delete_question([key], wording.caption(recipe)),
+    }
 
 
-def _targets(event: PageEvent) -> list[str]:
-    """The files that a button acts on. The selection is this window's own."""
-    keys = event.workspace.selected if event.click.id == "selected" else [event.click.id]
-    return Gallery(event.studio.library).files(*keys)
+def _chosen(event: PageEvent) -> Sequence[str]:
+    """The entries that a button acts on. The selection is this window's own."""
+    return event.workspace.selected if event.click.id == "selected" else [event.click.id]
+
+
+def _chosen_files(event: PageEvent) -> list[str]:
+    return event.studio.shelves.files(*_chosen(event))
 
 
 def _select(event: PageEvent) -> None:
@@ -142,68 +147,51 @@ def _select(event: PageEvent) -> None:
 
 
 def _star(event: PageEvent) -> None:
-    library = event.studio.library
-    for key in _targets(event):
-        save_mark(library, mark_of(library, key).but(starred=event.click.answer == "on"))
+    event.studio.shelves.star(_chosen_files(event), starred=event.click.answer == "on")
 
 
 def _add_to_project(event: PageEvent) -> None:
-    library, name, keys = event.studio.library, clean_name(event.click.answer), _targets(event)
-    for mark in (mark_of(library, key) for key in keys):
-        save_mark(library, mark.but(projects=mark.projects | {name}))
+    name, keys = clean_name(event.click.answer), _chosen_files(event)
+    event.studio.shelves.refile(keys, into=name)
     event.remember(selected=())
     event.notice = f"Added {len(keys)} to the project {name}."
 
 
 def _take_from_project(event: PageEvent) -> None:
-    library = event.studio.library
-    for mark in (mark_of(library, key) for key in _targets(event)):
-        save_mark(library, mark.but(projects=mark.projects - {event.click.answer}))
+    event.studio.shelves.refile(_chosen_files(event), out_of=event.click.answer)
     event.remember(selected=())
 
 
 def _rename_project(event: PageEvent) -> None:
-    library, old, new = event.studio.library, event.click.id.removeprefix("project "), clean_name(event.click.answer)
-    for mark in (mark_of(library, key) for key in marked(library, old)):
-        save_mark(library, mark.but(projects=mark.projects - {old} | {new}))
+    shelves, old, new = event.studio.shelves, event.click.id.removeprefix("project "), clean_name(event.click.answer)
+    shelves.refile(shelves.marked(old), out_of=old, into=new)
     event.remember(shelf=f"project {new}")
 
 
 def _delete(event: PageEvent) -> None:
-    studio, keys = event.studio, _targets(event)
-    results = [key for key in keys if key.startswith("results/")]
-    studio.delete_results(results)
-    forget_results(event, results)
-    for key in filter(is_study, keys):
-        try:
-            study = open_study(studio.library, key)
-        except InputError:  # It is damaged, or gone.
-            studio.library.remove([key])
-        else:
-            studio.delete_study(study)
+    keys = _chosen(event)
+    deleted = event.studio.shelves.delete(*keys)
+    forget_results(event, deleted)
     event.remember(selected=(), enlarged=event.click.answer)
-    if any(key.startswith("cells/") for key in keys):
+    if any(key.startswith("cells/") for key in set(keys).difference(deleted)):
         event.notice = "A study's pictures stay for as long as the study does. Delete the study to remove them."
 
 
 def _learn_from_picks(event: PageEvent) -> None:
     """StyleDrop's feedback round."""
-    library, usual = event.studio.library, event.site.spec.profile.training
-    keys = Gallery(library).pictures(*_targets(event))
-    name = next((style.name for key in keys[:1] for style in library.recipe(key).styles), "Style").partition(" (")[0]
-    card = event.studio.intake.pictures(
-        [*map(library.path, keys)], training_by("styledrop", usual), name=f"{name}, refined"
-    )
-    place(event, "style", card)
+    shelves, training = event.studio.shelves, STYLEDROP.settings(event.site.spec.profile.training)
+    keys = shelves.pictures(*_chosen(event))
+    styles = (style.name for key in keys[:1] for style in shelves.output(key).recipe.styles)
+    name = next(styles, "Style").partition(" (")[0]
+    place_version(event, "style", event.studio.cards.of_stored(keys, training, f"{name}, refined"))
     event.remember(selected=(), tab="create")
 
 
 def _unpack(event: PageEvent) -> None:
     with event.uploads() as paths:
-        added = [key for path in paths for key in unpack(event.studio.library, path, event.studio.intake.check_total)]
-    event.notice = summary(added)
+        event.notice = event.studio.shelves.unpack(paths)
 
 
 def _open_study(event: PageEvent) -> None:
-    study = open_study(event.studio.library, event.click.id)
+    study = event.studio.shelves.study(event.click.id)
     show_study(event, {"lab": "lab", "batch": "create"}.get(study.kind, "compare"), study)

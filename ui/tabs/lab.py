@@ -5,12 +5,11 @@ from itertools import combinations_with_replacement
 import gradio as gr
 
 from blora_core.errors import InputError
-from blora_core.store.card import Card
-from blora_core.store.study import Study
 from blora_core.studies import lab
 from blora_core.studies.grid import Grid
+from blora_core.studio import Card, Study
 from blora_core.values.blocks import Block
-from blora_core.values.methods import METHODS, NAMES
+from blora_core.values.methods import METHODS
 
 from ..parts.picker import Picker
 from ..parts.study_pane import build_launcher, build_study_pane
@@ -40,16 +39,13 @@ class Lab:
     def _build_methods(self, wiring: Wiring) -> None:
         def study(event: PageEvent) -> Study:
             roles = {role: self._cards(event, role) for role in ("content", "style")}
-            return lab.methods(
-                event.studio, Grid().but(**roles, method=[m for m in every if m in event.form["lab-methods"]])
-            )
+            ticked = [name for name in METHODS if name in event.form["lab-methods"]]
+            return lab.methods(event.studio, Grid().but(**roles, method=ticked))
 
-        every = list(METHODS)
-        choices = [(NAMES[method], method) for method in every]
+        choices = [(method.label, method.name) for method in METHODS.values()]
         hint = "Each marked content is drawn in each marked style."
-        wiring.control(
-            "lab-methods", gr.CheckboxGroup(choices, value=[*every], label="Methods", info=hint, elem_classes="pills")
-        )
+        ticks = gr.CheckboxGroup(choices, value=[*METHODS], label="Methods", info=hint, elem_classes="pills")
+        wiring.control("lab-methods", ticks)
         build_launcher(wiring, "methods-start", "Start the comparison", study)
 
     def _build_pairs(self, wiring: Wiring) -> None:

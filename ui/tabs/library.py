@@ -1,17 +1,13 @@
 """The Library tab: a card for every learned picture, with its versions, and for every imported adapter."""
 
-from collections.abc import Mapping, Sequence
 from functools import partial
 
 import gradio as gr
 
-from blora_core.store.card import Card
-from blora_core.store.hub import HubAdapter, download_progress
-from blora_core.store.study import References
 from blora_core.values.adapter import Adapter, Origin, read_adapter
-from blora_core.values.text import clean_name
 
-from ..parts.learning import cancel_learning, clicked_card, place, retry_learning
+from ..parts.learning import cancel_learning, clicked_card, retry_learning
+from ..parts.placing import place_version
 from ..runtime.event import PageEvent
 from ..runtime.wiring import Action, Wiring
 from ..runtime.workspace import Role
@@ -23,10 +19,10 @@ def build_library(wiring: Wiring) -> None:
     clicks: dict[str, Action] = {
         "content": partial(_use, "content"),
         "style": partial(_use, "style"),
-        "choose": lambda event: event.studio.library.choose(clicked_card(event)),
-        "rename": _rename,
-        "delete": lambda event: event.studio.delete(clicked_card(event)),
-        "delete-all": _delete_all,
+        "choose": lambda event: event.studio.cards.choose(clicked_card(event)),
+        "rename": lambda event: event.studio.cards.rename(clicked_card(event), event.click.answer),
+        "delete": lambda event: event.studio.cards.delete(clicked_card(event)),
+        "delete-all": lambda event: event.studio.cards.delete_versions(clicked_card(event)),
         "again": _again,
         "stop": cancel_learning,
         "retry": retry_learning,
@@ -51,9 +47,9 @@ def build_library(wiring: Wiring) -> None:
 
 def _paint(event: PageEvent) -> str:
     studio, search = event.studio, event.form["library-search"]
-    families, paging = event.paged("library", event.versions(search), PAGE, search)
+    families, paging = event.paged("library", studio.cards.families(search), PAGE, search)
     cards = [versions[0] for versions in families]
-    samples = {card.id: studio.recipes.samples(card) for card in cards}
+    samples = {card.id: studio.cards.samples(card) for card in cards}
     states = event.states([*(card.key for card in cards), *(s.key for own in samples.values() for s in own.values())])
     # An import, or an adapter from the command line, gets its samples when it is first looked at.
     for card in cards:
@@ -61,35 +57,24 @@ def _paint(event: PageEvent) -> str:
         if unasked and states[card.key].kind == "ready":
             studio.draw_samples(card)
             event.busy = True
-    question = partial(_delete_question, studio.awaited(), References(studio.library))
+    question = studio.cards.dependants().delete_question
     context = {"samples": samples, "states": states, "question": question, "paging": paging, "search": search}
     return event.render("cards", families=families, **context)
 
 
 def _paint_import(event: PageEvent) -> str:
-    done, total = download_progress(event.studio.library.downloads)
+    done, total = event.studio.cards.download_progress()
     event.busy |= bool(total)
     return event.render("import", done=done, total=total)
 
 
 def _use(role: Role, event: PageEvent) -> None:
-    place(event, role, clicked_card(event))
+    place_version(event, role, clicked_card(event))
     event.remember(tab="create")
 
 
-def _rename(event: PageEvent) -> None:
-    library = event.studio.library
-    for card in library.versions_of(clicked_card(event).family):
-        library.save_card(card.but(name=clean_name(event.click.answer)))
-
-
-def _delete_all(event: PageEvent) -> None:
-    for card in event.studio.library.versions_of(clicked_card(event).family):
-        event.studio.delete(card)
-
-
 def _again(event: PageEvent) -> None:
-    event.notice = f"{event.studio.train_again(clicked_card(event)).label} is being learned, as a new version."
+    event.notice = f"{event.studio.cards.train_again(clicked_card(event)).label} is being learned, as a new version."
     event.remember_in("pages", {"library": ("", 0)})
 
 
@@ -100,28 +85,13 @@ def _import_files(event: PageEvent) -> None:
 
 
 def _import_from_hub(event: PageEvent) -> None:
-    adapter = HubAdapter.parse(event.form["hub-id"])
-    _import(event, event.studio.intake.download(adapter, whole=event.form["whole"]), adapter.name)
+    _import(event, *event.studio.cards.download(event.form["hub-id"], whole=event.form["whole"]))
 
 
 def _import(event: PageEvent, adapter: Adapter, name: str) -> None:
     """A trigger is for one file, and only for one that has none."""
     trigger = event.form["trigger"] if adapter.origin.trigger == Origin().trigger else None
-    card = event.studio.intake.adapter(adapter, name, trigger)
+    card = event.studio.cards.imported(adapter, name, trigger)
     event.notice = f"Imported {card.label}, with the trigger {card.origin.trigger}. {adapter.left_out}"
     event.fill({"trigger": "", "whole": False})
     event.remember_in("pages", {"library": ("", 0)})
-
-
-def _delete_question(awaited: Mapping[str, int], references: References, cards: Sequence[Card]) -> str:
-    results, studies = sum(awaited[card.key] for card in cards), max(references.count(card.key) for card in cards)
-    sentences = [f"Delete all {len(cards)} versions of {cards[0].name}?" if cards[1:] else f"Delete {cards[0].label}?"]
-    if results:
-        sentences.append(
-            f"{'A result that is' if results == 1 else f'{results} results that are'} waiting for it will stop."
-        )
-    if studies:
-        sentences.append(
-            f"{'A comparison' if studies == 1 else f'{studies} comparisons'} can then draw no more with it."
-        )
-    return " ".join([*sentences, "Finished pictures stay."])

@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
+from ..store.library import Library
 from ..values.framing import Size, View, fitted, viewed
 from ..values.mask import read_mask
 from ..values.picture import flattened, read_cutout
 from ..values.recipe import Recipe
-from .library import Library
 
 FEATHER = 1 / 700  # Of the result's side. It lies within what is restyled.
 

@@ -8,10 +8,10 @@ from PIL import Image
 
 from ..errors import InputError
 from ..finish.painter import CANVAS_SIDES, Choices, Drawing, Material, finish, sketch
+from ..store.library import LARGE, Library
 from ..values.framing import View, bounded_size
 from ..values.picture import encoded, read_picture
 from ..values.recipe import Recipe
-from .library import LARGE, Library
 from .sources import source_alpha
 
 SKETCH_SIDE = 512

@@ -1,0 +1,1 @@
+"""What a person asks for, and how that becomes a recipe. No torch."""

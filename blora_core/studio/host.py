@@ -1,0 +1,48 @@
+"""What all the studios of one server share."""
+
+import shutil
+from dataclasses import dataclass
+from typing import Self
+
+from ..jobs.queue import Jobs
+from ..jobs.roster import Report
+from ..store.config import Config
+from ..store.sharing import MB, Sharing
+from ..values.model_spec import ModelSpec
+from .studio import Studio
+
+
+@dataclass(frozen=True)
+class Host:
+    config: Config
+    spec: ModelSpec
+    sharing: Sharing
+    jobs: Jobs
+
+    @classmethod
+    def start(cls, config: Config, spec: ModelSpec, sharing: Sharing) -> Self:
+        if sharing.limits:
+            spec = spec.but(profile=sharing.limits.fitted(spec.profile))
+        for unfinished in config.uploads.glob("downloads-*"):  # A page would show them as still under way.
+            shutil.rmtree(unfinished, ignore_errors=True)
+        return cls(config, spec, sharing, Jobs(config, spec))
+
+    @property
+    def upload_limit(self) -> int | None:
+        """In bytes."""
+        return self.sharing.limits.upload_mb * MB if self.sharing.limits else None
+
+    def visit(self, username: str | None, token: object) -> Studio:
+        """A caller's own studio."""
+        studio = self.studio(self.sharing.owner(username, token))
+        self.sharing.note_visit(studio.library)
+        return studio
+
+    def studio(self, owner: str) -> Studio:
+        return Studio(self.config, self.spec, self.jobs, owner, self.sharing.limits)
+
+    def workers(self) -> list[Report]:
+        return self.jobs.workers()
+
+    def tidy(self) -> None:
+        self.sharing.expire(self.config)
