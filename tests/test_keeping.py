@@ -152,12 +152,16 @@ def test_deleting_an_unlearned_photo_names_the_result_that_waits_which_then_show
     screen.drop("style", files[1])
     photo = screen.create().recipe.source.card
     worker.until(lambda: "Learning 0%" in screen.view("stage"))
-    assert "Delete cat? A result that is waiting for it will stop." in screen.view("cards")
+    assert "Delete cat (2000 steps)? A result that is waiting for it will stop." in screen.view("cards")
 
     screen.click("cards", "delete", photo)
 
     stage = screen.view("stage")
-    assert ("Stopped" in stage, "It needs cat, which you deleted" in stage, "Learning" in stage) == (True, True, False)
+    assert ("Stopped" in stage, "It needs cat (2000 steps), which you deleted" in stage, "Learning" in stage) == (
+        True,
+        True,
+        False,
+    )
 
 
 def test_a_deleted_version_is_learned_again_from_the_original_that_another_version_keeps(screen, result, worker):

@@ -9,7 +9,7 @@ from blora_core.requests.request import OPTIONS, Picture, Request
 from blora_core.values.blocks import Block
 from blora_core.values.framing import RATIOS
 from blora_core.values.methods import DEFAULT_METHOD, METHODS
-from blora_core.values.prompts import PLACEHOLDER
+from blora_core.values.prompts import compose
 from blora_core.values.recipe import KEEP_COLOURS, random_seed
 from blora_core.values.settings import Profile
 from blora_core.values.source import KEEP_LAYOUT
@@ -69,7 +69,7 @@ def values_of(request: Request) -> Values:
     values |= dict(zip(STRENGTH_CONTROLS.values(), request.strengths, strict=False))
     return values | {
         "words": request.words or request.prompt,
-        "exact": bool(request.prompt) and not PLACEHOLDER.search(request.prompt),
+        "exact": bool(request.prompt) and compose(request.prompt, content=True, style=True) != request.prompt,
         "keep": bool(request.keep_colours),
         "keep_colours": request.keep_colours or KEEP_COLOURS,
         "keep_layout": usual_layout if request.keep_layout is None else request.keep_layout,
