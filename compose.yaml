@@ -4,6 +4,7 @@ x-studio: &studio
   build: .
   init: true
   restart: unless-stopped
+  stop_grace_period: 30s # A worker saves its checkpoint first.
   volumes: ["data:/data"]
   depends_on:
     database: { condition: service_healthy }

@@ -7,6 +7,7 @@ import urllib.request
 from collections.abc import Sequence
 
 from . import cli
+from .cli.stopping import stop_as_on_ctrl_c, stop_when_the_console_closes
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -15,6 +16,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     _mind_proxies()
+    stop_as_on_ctrl_c()
+    stop_when_the_console_closes()
     cli.main(arguments)
 
 

@@ -60,7 +60,7 @@ def build_parser() -> Parser:
     evaluate.add_argument("--method", nargs="+", action="extend", choices=METHODS, help="a column for each")
     command("doctor", ".doctor", "check this machine, and print a report to attach to a bug")
     worker = command("worker", ".processes", "take jobs from the studio's queues")
-    worker.add_argument("--parent", type=int, help=argparse.SUPPRESS)
+    worker.add_argument("--supervised", action="store_true", help=argparse.SUPPRESS)
     return parser
 
 

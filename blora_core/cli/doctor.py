@@ -120,14 +120,19 @@ def _speed(config: Config, model: Model, fast_path: FastPath) -> Iterator[Line]:
         with fast_path.watched():
             fast = checkup(model)
     except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise
         model.graphs.failure = one_line(error)
     else:
+        if not (model.graphs.enabled or model.graphs.failure):
+            yield PROBLEM, "The fast path did not fit the card just now. Close other programs that use the card."
+            return
         gap = float((fast.latents - plain.latents).norm() / plain.latents.norm())
         if model.graphs.enabled and gap <= TOLERANCE:
             fast_path.allow()
             yield "Fast path", f"{_described(model, fast)}. It differs from the plain one by {gap:.2%}"
             return
-    cause = model.graphs.failure or "its results differ, or it does not fit the memory"
+    cause = model.graphs.failure or "its results differ"
     fast_path.forbid(cause)
     yield PROBLEM, f"The fast path is off: {cause}. The studio works without it. A newer driver or torch may mend it."
 

@@ -3,7 +3,6 @@
 import itertools
 import logging
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -12,13 +11,12 @@ from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
-import psutil
-
 from ..errors import InputError
 from ..installation import import_ui
 from ..store.config import Config
 from ..store.sharing import Sharing
 from ..values.model_spec import ModelSpec, Survey
+from .stopping import noted_requests, stop_at_once, stop_when_stdin_closes
 
 PYTHON = (sys.executable, "-P")  # Without the working folder, where a `torch.py` would be imported.
 log = logging.getLogger(__name__)
@@ -26,7 +24,7 @@ log = logging.getLogger(__name__)
 
 def serve(options: Namespace) -> None:
     config, sharing = Config.from_environment(), Sharing.from_environment(options.host)
-    _end_at_once_on_signals()
+    stop_at_once()
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)  # Child processes run this same copy, installed or not.
     os.environ["GRADIO_TEMP_DIR"] = str(config.uploads)  # It is read on import. Another user may own the default.
     with ThreadPoolExecutor(1) as background:
@@ -40,29 +38,31 @@ def serve(options: Namespace) -> None:
         tidy = running.enter_context(
             server.running(config, spec, sharing, options.host, options.port, browser=options.open)
         )
-        signalled = _note_signals()
+        asked_to_stop = noted_requests()
         for device in devices:
             running.enter_context(Supervisor(spec, device))
         if spec.profile.note:
             print(spec.profile.note, flush=True)
-        for beat in itertools.takewhile(lambda _: not signalled, itertools.count()):
+        for beat in itertools.takewhile(lambda _: not asked_to_stop, itertools.count()):
             if beat % 120 == 0:
                 tidy()
             time.sleep(0.25)
 
 
 def worker(options: Namespace) -> None:
-    _end_at_once_on_signals()
+    stop_at_once()
+    if options.supervised:
+        stop_when_stdin_closes()
     from ..engine.hardware import survey  # noqa: PLC0415  The server must not import torch.
     from ..jobs.worker import Worker  # noqa: PLC0415
 
     found = survey(options.device)
-    for problem in () if options.parent else found.problems:
+    for problem in () if options.supervised else found.problems:
         log.warning("%s", problem)
     own = Worker(Config.from_environment(), found.spec(options.model), found.devices[0])
-    signalled = _note_signals()
+    asked_to_stop = noted_requests()
     try:
-        own.serve(lambda: not signalled and (not options.parent or _lives(options.parent)))
+        own.serve(lambda: not asked_to_stop)
     except InputError as error:
         log.error("%s", error)
         os._exit(2)
@@ -86,29 +86,16 @@ class Supervisor(threading.Thread):
 
     def run(self) -> None:
         while not self._ending.is_set():
-            with subprocess.Popen([*self._command, "--parent", str(os.getpid())]) as process:
+            with subprocess.Popen([*self._command, "--supervised"], stdin=subprocess.PIPE) as process:
                 while process.poll() is None and not self._ending.wait(0.5):
                     pass
-                process.terminate()
+                assert process.stdin
+                process.stdin.close()  # That asks it to stop.
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(20)  # It saves its checkpoints first.
                 process.kill()
             if not self._ending.wait(0.5):
                 log.warning("A worker ended with status %s. Starting another.", process.returncode)
-
-
-def _end_at_once_on_signals() -> None:
-    """While starting there is nothing to put away, and an exception raised into an import can be lost or hang it."""
-    for number in (signal.SIGINT, signal.SIGTERM):  # A shell starts background jobs with the first ignored.
-        signal.signal(number, signal.SIG_DFL)
-
-
-def _note_signals() -> list[int]:
-    """The signals that arrive from now on. A handler that took a lock or raised could interrupt anything."""
-    arrived: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):  # Windows lacks the last.
-        signal.signal(number, lambda number, _: arrived.append(number))
-    return arrived
 
 
 def _survey(device: str | None) -> Survey:
@@ -118,10 +105,3 @@ def _survey(device: str | None) -> Survey:
     if answer.returncode:
         raise InputError(answer.stderr.strip().rpartition("\n")[2].rpartition("InputError: ")[2])
     return Survey.parse(answer.stdout.splitlines()[-1])
-
-
-def _lives(pid: int) -> bool:
-    try:
-        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
-    except psutil.NoSuchProcess:
-        return False

@@ -1,38 +1,41 @@
-"""Remembers whether CUDA graphs have failed with this card, driver and torch, even by ending the process."""
+"""Remembers whether CUDA graphs have failed with this card, driver and torch, even by crashing the process."""
 
+import faulthandler
 import logging
-import secrets
+import re
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
 import torch
-from filelock import BaseFileLock, FileLock, Timeout
 
 from ..engine.hardware import device_name, driver_version
 from ..store.config import Config
 from ..store.files import write_atomically
 from ..values.value import digest
 
+# One of `faulthandler`'s reports. On Windows it also lists, by their bare code, exceptions that a library then handles.
+_CRASH = re.compile(r"(?ms)^(?:Fatal Python error|Windows fatal exception): (?!code).*?(?=^Fatal |^Windows fatal |\Z)")
+_GRAPHS_AT_WORK = re.compile(r"engine.(graphs|train|sample)\.py")  # The two loops wait for what was replayed.
 log = logging.getLogger(__name__)
 
 
 class FastPath:
     def __init__(self, config: Config, device: str) -> None:
-        self._config, self._device, self._token = config, device, secrets.token_hex(8)
+        self._config, self._device = config, device
+        self._watchers, self._reporting = 0, ExitStack()
 
     def failure(self) -> str:
         """Why graphs are not to be used, if they are not."""
-        for lock in self._folder.glob("*.lock"):
-            with suppress(Timeout, OSError):
-                FileLock(lock, timeout=0).acquire().lock.release()
-                if any(self._folder.glob(f"{lock.stem}-*")):
-                    self.forbid("a process died while it was using them")
-                for leftover in self._folder.glob(f"{lock.stem}*"):
-                    leftover.unlink()
         with suppress(FileNotFoundError):
             return (self._folder / "failure").read_text(encoding="utf-8")
+        with suppress(FileNotFoundError):
+            crashes = _CRASH.findall((self._folder / "crashes").read_text(encoding="utf-8", errors="replace"))
+            if any(map(_GRAPHS_AT_WORK.search, crashes)):
+                self.forbid(cause := "a process died while it was using them")
+                return cause
         return ""
 
     def forbid(self, cause: str) -> None:
@@ -41,28 +44,31 @@ class FastPath:
             write_atomically(self._folder / "failure", cause.encode())
 
     def allow(self) -> None:
+        with suppress(FileNotFoundError):
+            (self._folder / "crashes").write_bytes(b"")  # Windows deletes no file that a worker holds open.
         (self._folder / "failure").unlink(missing_ok=True)
 
     @contextmanager
     def watched(self) -> Iterator[None]:
-        """Leaves a mark if the process does not outlive the block."""
-        mark = self._folder / f"{self._token}-{secrets.token_hex(4)}.busy"
-        with suppress(OSError), self._alive:
-            mark.touch()
+        """A crash in this block leaves its stacks in a file, and a kill leaves nothing. Blocks may overlap."""
+        if not self._watchers:
+            with suppress(OSError):
+                self._report_crashes()
+        self._watchers += 1
         try:
             yield
         finally:
-            mark.unlink(missing_ok=True)
+            self._watchers -= 1
+            if not self._watchers:
+                self._reporting.close()
 
-    def stand_down(self) -> None:
-        """The process is about to end of its own accord."""
-        for mark in self._folder.glob(f"{self._token}-*"):
-            mark.unlink(missing_ok=True)
-
-    @cached_property
-    def _alive(self) -> BaseFileLock:
-        """Held for as long as the process lives, which tells its marks from a dead one's."""
-        return FileLock(self._folder / f"{self._token}.lock", thread_local=False).acquire().lock
+    def _report_crashes(self) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        crashes = self._reporting.enter_context((self._folder / "crashes").open("ab"))
+        if faulthandler.is_enabled() and sys.__stderr__:  # A program that uses this one as a library gets it back.
+            self._reporting.callback(faulthandler.enable, sys.__stderr__)
+        self._reporting.callback(faulthandler.disable)
+        faulthandler.enable(crashes)
 
     @cached_property
     def _folder(self) -> Path:

@@ -53,7 +53,6 @@ class Worker:
                     self._keep_house()
             time.sleep(0.2)
         self._leaving = True
-        self.runner.fast_path.stand_down()
         if self._report.ready:
             on_the_device.join(PUTTING_AWAY_SECONDS)
         take_back(self.jobs.database, [self.id], died=False)
