@@ -1,7 +1,7 @@
 """SDXL at full size on torch's `meta` device, where a tensor has a size and no values, and work can be counted."""
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
@@ -13,6 +13,7 @@ from torch.utils.flop_counter import flop_registry, sdpa_backward_flop_count, sd
 
 from blora_core.engine.autoencoder import Posterior
 from blora_core.engine.devices import MemoryPlan
+from blora_core.engine.graphs import Graphs
 from blora_core.engine.model import Encoded, Model
 from blora_core.engine.random_sdxl import random_sdxl
 
@@ -57,17 +58,42 @@ class Count(TorchDispatchMode):
         yield
         self.now, self.peak = now, peak
 
+    def taken_by(self, work: Callable[[], None]) -> int:
+        """The most bytes that some work holds at once."""
+        before, peak, self.peak = self.now, self.peak, self.now
+        work()
+        taken, self.peak = self.peak - before, max(self.peak, peak)
+        return taken
+
     def _free(self, key: int, size: int) -> None:
         self.live.remove(key)
         self.now -= size
 
 
 @contextmanager
-def counting() -> Iterator[Count]:
-    def attention(*tensors: torch.Tensor, **_: object) -> Any:  # Left to itself, `meta` keeps the whole matrix.
-        return aten._scaled_dot_product_flash_attention_for_cpu(*tensors[:3])[0]
+def counting(*, mac: bool = False) -> Iterator[Count]:
+    """Left to itself, `meta` keeps an attention's whole matrix for the backward pass. So does a Mac, but no card."""
+    plain = torch.nn.functional.scaled_dot_product_attention
 
-    with Count() as count, patch("torch.nn.functional.scaled_dot_product_attention", attention):
+    def attention(*tensors: torch.Tensor, **_: object) -> Any:
+        queries, keys, values = tensors[:3]
+        if mac and queries.requires_grad:
+            return plain(queries, keys, values)
+        return aten._scaled_dot_product_flash_attention_for_cpu(queries, keys, values)[0]
+
+    def capture(graphs: Graphs, work: Callable[[], None]) -> Callable[[], None]:
+        """All graphs share one pool, which holds what the largest takes for as long as they live."""
+        needed = count.taken_by(work)
+        held = 0 if graphs.pool is None else len(graphs.pool)
+        graphs.pool = None  # It grows, so the old and the new are never counted together.
+        graphs.pool = torch.empty(max(needed, held), dtype=torch.uint8, device="meta")
+        return lambda: None
+
+    with (
+        Count() as count,
+        patch("torch.nn.functional.scaled_dot_product_attention", attention),
+        patch.object(Graphs, "capture", capture),
+    ):
         yield count
 
 

@@ -1,5 +1,6 @@
 """Memory plans and CUDA graphs. The first tests run anywhere; the others need a card."""
 
+from dataclasses import replace
 from itertools import islice
 
 import pytest
@@ -19,6 +20,7 @@ from blora_core.values.training import Training
 from .support import CAT, TINY, error, final_latents, tiny_recipe
 
 needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
+SPARING = MemoryPlan(offload_text_encoders=True, checkpointing_whole=True)
 MIXES = [tiny_recipe(), tiny_recipe(block_prompts={"W5": "a fox"}).with_alpha(0.3), tiny_recipe(styles=[], seed=4)]
 
 
@@ -36,9 +38,10 @@ def trainer(model, prompt="A [v1]", **settings):
     ("free", "plan"),
     [
         (78, MemoryPlan(graphs=True)),
-        (14.5, MemoryPlan(offload_text_encoders=True, graphs=True)),
-        (11.5, MemoryPlan(offload_text_encoders=True, offload_controlnet=True)),
-        (7.5, MemoryPlan(offload_text_encoders=True, offload_controlnet=True, checkpointing=True, tight=True)),
+        (22, MemoryPlan(checkpointing_whole=True, graphs=True)),
+        (14.5, replace(SPARING, graphs=True)),
+        (11.5, replace(SPARING, offload_controlnet=True)),
+        (7.5, replace(SPARING, offload_controlnet=True, checkpointing=True, tight=True)),
     ],
 )
 def test_the_plan_follows_the_free_memory(free, plan):
@@ -137,8 +140,10 @@ def test_the_fast_path_is_on_unless_it_is_turned_off():
 def test_replayed_passes_match_plain_ones_through_mixes_a_resume_and_an_overflow(device):
     def session(model):
         first, second = trainer(model), trainer(model)
-        steps = list(islice(first, 2))
+        steps = list(islice(paused := iter(first), 2))
         latents = [final_latents(model, recipe).cpu() for recipe in MIXES]
+        assert len(model.graphs.recordings) == 3 * model.plan.graphs
+        paused.close()
         second.restore(first.state() | {"scaler.scale": torch.tensor(2.0**40)})
         steps += islice(second, 1)
         assert torch.equal(second.weights, first.weights)
@@ -155,7 +160,7 @@ def test_replayed_passes_match_plain_ones_through_mixes_a_resume_and_an_overflow
 
     (steps, gradient, latents), (fast_steps, fast_gradient, fast_latents) = session(plain), session(fast)
 
-    assert (fast.graphs.enabled, len(fast.graphs.recordings)) == (True, 3)
+    assert fast.graphs.enabled
     assert [step.loss for step in fast_steps] == pytest.approx([step.loss for step in steps], rel=2e-3)
     assert error(fast_gradient, gradient) < 2e-2
     assert error(fast_latents, latents) < 2e-3

@@ -55,6 +55,7 @@ class Graphs:
         self.mix: object = None  # Stands for whatever is added into the weights just now.
         self.recordings: dict[Hashable, Recording] = {}
         self._hooks = [hooks for part in unet.modules() for hooks in (part._forward_pre_hooks, part._forward_hooks)]
+        self.pool: Any = None  # With one stream and one pool, all graphs together need the memory of the largest.
         self._arena = torch.empty(0)
 
     def run(self, name: Hashable, plain: Pass, *arguments: Any) -> tuple[Tensor, ...]:
@@ -82,9 +83,14 @@ class Graphs:
         return expected
 
     def switch(self, *, enabled: bool) -> None:
-        """Start afresh, freeing all that was recorded."""
-        self.enabled, self.recordings, self._arena = enabled, {}, torch.empty(0)
-        vars(self).pop("_shared", None)
+        self.enabled = enabled
+        self.release()
+
+    def release(self) -> None:
+        """Free all that was recorded. The pool goes back only with the last graph that uses it."""
+        self.recordings, self._arena = {}, torch.empty(0)
+        self.pool = None
+        torch.cuda.empty_cache()
 
     def _record(self, plain: Pass, arguments: Any, inputs: Sequence[Tensor], expected: Sequence[Tensor]) -> Recording:
         slots = self._slots([*inputs, *expected])
@@ -104,19 +110,20 @@ class Graphs:
         return [part.view(it.dtype).as_strided(it.shape, it.stride()) for part, it in zip(parts, layouts, strict=True)]
 
     def capture(self, work: Callable[[], None]) -> Callable[[], object]:
-        (stream, pool), graph = self._shared, torch.cuda.CUDAGraph()
+        stream, graph = self._stream, torch.cuda.CUDAGraph()
+        self.pool = self.pool or torch.cuda.graph_pool_handle()
         torch.cuda.empty_cache()
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):  # Around both, since a capture that fails does not leave its stream.
             work()  # A rehearsal: libraries set up their workspaces for a stream at first use.
-            with torch.cuda.graph(graph, pool=pool, stream=stream, capture_error_mode="thread_local"):
+            with torch.cuda.graph(graph, pool=self.pool, stream=stream, capture_error_mode="thread_local"):
                 work()
         return graph.replay
 
     @cached_property
-    def _shared(self) -> tuple[torch.cuda.Stream, Any]:
-        """With one stream and one pool, all graphs together need the memory of the largest."""
-        return torch.cuda.Stream(), torch.cuda.graph_pool_handle()
+    def _stream(self) -> torch.cuda.Stream:
+        """Kept when the graphs are freed, since cuBLAS keeps a workspace for every stream that it has seen."""
+        return torch.cuda.Stream()
 
 
 def _fill(slots: Sequence[Tensor], values: Sequence[Tensor]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import torch
 from accelerate import cpu_offload
@@ -19,12 +19,13 @@ from ..values.settings import AuxiliaryModel, Profile
 from ..values.training import TrainingMethod
 from .autoencoder import Autoencoder
 from .denoiser import Denoiser
-from .devices import MemoryPlan, is_out_of_memory
+from .devices import MemoryCap, MemoryPlan, is_out_of_memory
 from .draft import with_lora
 from .graphs import Graphs
 from .patch import Term, merged
 
 _Loaded = TypeVar("_Loaded")
+Turn = Literal["learning", "drawing"]
 
 
 class Encoded(NamedTuple):
@@ -43,6 +44,8 @@ class Model:
     ) -> None:
         """Take over a `StableDiffusionXLPipeline` whose VAE is in float32."""
         self.pipe, self.device, self.profile = pipe, device, profile
+        self.memory_cap = MemoryCap(device)
+        self._turn: Turn | None = None
         self.unet = pipe.unet.requires_grad_(False).eval().to(device)
         self.dtype: torch.dtype = self.unet.dtype
         if device.type == "cuda":
@@ -59,6 +62,7 @@ class Model:
     def follow(self, plan: MemoryPlan) -> None:
         """Move what the plan moves. Work that is under way goes on under it."""
         self.plan, self.store = plan, torch.device("cpu") if plan.tight else self.device
+        self.memory_cap.fit(plan)
         self.graphs.switch(enabled=plan.graphs)
         self.denoiser.checkpointing = plan.checkpointing
         self.vae.fit(self.store, tiled=plan.tight)
@@ -69,6 +73,14 @@ class Model:
                 cpu_offload(encoder, self.device)
             else:
                 encoder.to(self.device)
+
+    def turn_to(self, turn: Turn) -> None:
+        """Where learning and drawing take turns, free what the other one held on the card."""
+        if self.plan.takes_turns and turn != self._turn:
+            self.graphs.release()
+            if turn == "learning" and "controlnet" in self._auxiliary_models:
+                self._auxiliary_models["controlnet"][1].to("cpu")
+        self._turn = turn
 
     @contextmanager
     def mixed(self, terms: Mapping[nn.Linear, Sequence[Term]]) -> Iterator[None]:
@@ -83,7 +95,7 @@ class Model:
         """Loaded on first use. One is kept for each role."""
         if self._auxiliary_models.get(role, [None])[0] != which:
             if self._auxiliary_models.pop(role, None):
-                self.graphs.switch(enabled=self.graphs.enabled)
+                self.graphs.release()
             with failing_as(f"{which.name} could not be downloaded or loaded", unless=is_out_of_memory):
                 self._auxiliary_models[role] = which, load()
         loaded: _Loaded = self._auxiliary_models[role][1]

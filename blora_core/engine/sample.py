@@ -82,6 +82,7 @@ def sample(
     noise: Tensor | None = None,
 ) -> Generator[SamplingStep, None, None]:
     """Denoise step by step. The UNet holds the mix until this ends or is closed."""
+    model.turn_to("drawing")
     sampling, denoiser = recipe.effective_sampling, model.draft if recipe.draft else model.denoiser
     scheduler = scheduler_for(model, sampling)
     noise = (starting_noise(model, recipe) if noise is None else noise).to(model.device)
@@ -109,6 +110,7 @@ def predict(
     model: Model, denoiser: Denoiser, conditioning: Conditioning, noisy: Tensor, timestep: Tensor, guidance: float
 ) -> Tensor:
     """With classifier-free guidance, if the conditioning has twice as many rows as there are pictures."""
+    model.turn_to("drawing")
     (rows,) = model.graphs.run("sample", _pass, denoiser, conditioning, noisy, timestep)
     if len(rows) == len(noisy):
         return rows

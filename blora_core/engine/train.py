@@ -39,6 +39,7 @@ class Trainer:
         parents: Sequence[Mapping[str, Pair]] = (),
     ) -> None:
         self.model, self.training, self.done = model, training, 0
+        model.turn_to("learning")
         self.updating = False  # While it is, the weights and the count of steps disagree.
         self.method = METHODS[training.by](model, training, parents)
         if not self.method.layers:
@@ -58,6 +59,12 @@ class Trainer:
         self.scaler = torch.amp.GradScaler(model.device.type, enabled=model.dtype == torch.float16)
 
     def __iter__(self) -> Iterator[Step]:
+        try:
+            yield from self._steps()
+        finally:
+            self.model.graphs.release()  # A training's graphs hold its activations' memory, several times a picture's.
+
+    def _steps(self) -> Iterator[Step]:
         while self.done < self.training.steps:
             # A resumed run makes the same batches, since their rows can round differently in another.
             taken = self.done % self.ahead
@@ -75,6 +82,7 @@ class Trainer:
     def prepare(self, steps: Sequence[int]) -> list[Example]:
         """Noise one picture as each of these steps' draws says."""
         model, draws = self.model, list(map(self.draw, steps))
+        model.turn_to("learning")
         conditionings, (mean, std) = self.conditionings[draws[0].picture], self.posteriors[draws[0].picture]
         _, *columns = zip(*draws, strict=True)
         columns.append(
@@ -93,6 +101,7 @@ class Trainer:
         return [Example(conditionings, own[0], own[1], own[2], own[3], own[4:]) for own in by_step]
 
     def step(self, example: Example) -> Step:
+        self.model.turn_to("learning")
         scale = self.scaler.scale(torch.ones((), device=self.model.device))
         name = (self.training.method, self.training.blocks)
         inputs = (self.weights.detach(), self.method.frozen, example, scale)
@@ -149,4 +158,4 @@ class Trainer:
     def _conditioning(self, prompt: str) -> Conditioning:
         model, (states, pooled) = self.model, self.model.encode_text(prompt)
         conditioning = model.denoiser.condition(states.expand(len(Block), -1, -1, -1), pooled, model.size_ids((0, 0)))
-        return conditioning._replace(checkpointing=self.training.by.whole and model.plan.offload_text_encoders)
+        return conditioning._replace(checkpointing=self.training.by.whole and model.plan.checkpointing_whole)

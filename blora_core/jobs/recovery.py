@@ -24,12 +24,19 @@ class Recovery:
 
     def attempts(self) -> Iterator[AbstractContextManager[None]]:
         """Do the work in each, and leave the loop when it is done. The plan that it was done under stays."""
-        first = self._plan
+        first, suspicion = self._plan, ""
         while True:
-            errors: list[bool] = []
-            yield self._attempt(errors.append)
-            (out_of_memory,) = errors
-            plan = self._plan.smaller() if out_of_memory else replace(self._plan, graphs=False)
+            errors: list[Exception] = []
+            yield self._attempt(errors.append, suspicion)
+            if is_out_of_memory(errors[0]):
+                plan = self._plan.smaller()
+            elif self._plan.graphs:
+                plan, suspicion = replace(self._plan, graphs=False), one_line(errors[0])
+            else:
+                if suspicion:
+                    self._go_back(first)
+                raise errors.pop()
+            errors.clear()
             if not plan:
                 self._go_back(first)
                 raise InputError("The device ran out of memory. Try a smaller size, or close other programs.")
@@ -37,20 +44,23 @@ class Recovery:
             self._follow(plan)
 
     @contextmanager
-    def _attempt(self, failed: Callable[[bool], None]) -> Iterator[None]:
+    def _attempt(self, failed: Callable[[Exception], None], suspicion: str) -> Iterator[None]:
+        """`suspicion` is how the work failed with graphs. They are to blame only if it now succeeds without them."""
         graphs = self.model.graphs
+        self.model.memory_cap.fit(self.model.plan)
         try:
             with self.fast_path.watched() if graphs.enabled else nullcontext():
                 yield
         except (InputError, OSError):
             raise
         except Exception as error:
-            out_of_memory = is_out_of_memory(error)
-            if graphs.enabled and not out_of_memory:
-                graphs.failure = one_line(error)
-            if not out_of_memory and (not graphs.enabled or isinstance(error, torch.AcceleratorError)):
+            if isinstance(error, torch.AcceleratorError) and not is_out_of_memory(error):  # There is no second try.
+                if graphs.enabled:
+                    graphs.failure = one_line(error)
                 raise
-            failed(out_of_memory)
+            failed(error)
+        else:
+            graphs.failure = graphs.failure or suspicion
         finally:
             if graphs.failure:
                 self.fast_path.forbid(graphs.failure)
@@ -61,7 +71,7 @@ class Recovery:
         return replace(self.model.plan, graphs=self.model.graphs.enabled)
 
     def _go_back(self, plan: MemoryPlan) -> None:
-        """A job that fits no plan must not slow down those after it."""
+        """A job that fails under every plan must not slow down those after it."""
         smallest = self._plan
         try:
             self._follow(plan)

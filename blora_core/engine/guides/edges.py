@@ -24,13 +24,16 @@ THRESHOLDS = 100, 200
 class Edges(Guide):
     def __init__(self, model: Model, controlnet: AuxiliaryModel, picture: Image.Image, scale: float) -> None:
         edges = torch.from_numpy(cv2.Canny(np.asarray(picture), *THRESHOLDS)) / 255
-        self.control = None
+        self.control, self._model, self._resident = None, model, not model.plan.offload_controlnet
+        model.turn_to("drawing")
         if edges.any():  # Told that there are none, it would draw a blank.
             net = model.auxiliary_model("controlnet", controlnet, partial(load_controlnet, model, controlnet))
             tensors = (edges.repeat(1, 3, 1, 1), torch.tensor(scale))
             self.control = Control(net, *(tensor.to(model.device, model.dtype) for tensor in tensors))
 
     def steer(self, conditioning: Conditioning, denoiser: Denoiser) -> Conditioning:
+        if self.control and self._resident:
+            self.control.net.to(self._model.device)  # A learning may have moved it off the card.
         return conditioning._replace(control=self.control)
 
 

@@ -17,6 +17,7 @@ class Redraw(Guide):
     """diffusers' img2img, with its order of random draws."""
 
     def __init__(self, model: Model, recipe: Recipe, picture: Image.Image, strength: float) -> None:
+        model.turn_to("drawing")
         generator, (mean, std) = torch.Generator().manual_seed(recipe.seed), model.vae.encode(picture)
         sampled = mean + std * torch.randn(mean.shape, generator=generator).to(mean.device)
         self.latents, self.strength = (sampled * model.vae.scale).to(model.device), strength
