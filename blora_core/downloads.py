@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +16,19 @@ from huggingface_hub.utils._http import default_client_factory
 from .values.settings import AuxiliaryModel
 
 _Found = TypeVar("_Found")
-_under_way: list[str] = []  # The repositories that this process is downloading from.
+
+
+@dataclass
+class _Download:
+    repository: str
+    reached: int = 0  # Bytes.
+
+    def progress(self) -> str:
+        self.reached = max(self.reached, cached_bytes(self.repository))  # A count misses a file that is being moved.
+        return f"downloading {self.repository}, {self.reached / 1e9:.1f} GB so far"
+
+
+_under_way: list[_Download] = []  # This process's.
 
 
 def cache_first(repository: str, fetch: Callable[..., _Found]) -> _Found:
@@ -88,25 +101,27 @@ def is_cached(repository: str, file: str) -> bool:
 
 
 def cached_bytes(repository: str) -> int:
-    total = 0
-    for blob in _folder(repository).glob("blobs/*"):
+    """Where there are no symlinks, as is usual on Windows, a finished file moves from `blobs` to `snapshots`."""
+    folder, total = _folder(repository), 0
+    moved = [path for path in folder.glob("snapshots/**/*") if path.is_file() and not path.is_symlink()]
+    for file in [*moved, *folder.glob("blobs/*")]:
         with suppress(FileNotFoundError):  # It was just finished, and so renamed.
-            total += blob.stat().st_size
+            total += file.stat().st_size
     return total
 
 
 def activity() -> str:
     """What this process is downloading, if anything."""
-    return "".join(f"downloading {name}, {cached_bytes(name) / 1e9:.1f} GB so far" for name in _under_way[-1:])
+    return "".join(download.progress() for download in _under_way[-1:])
 
 
 @contextmanager
 def _downloading(repository: str) -> Iterator[None]:
-    _under_way.append(repository)
+    _under_way.append(download := _Download(repository))
     try:
         yield
     finally:
-        _under_way.remove(repository)
+        _under_way.remove(download)
 
 
 def _remove_leftovers(folder: Path) -> None:
