@@ -1,5 +1,10 @@
 """Machines that people own, as torch and NVIDIA's driver describe them."""
 
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
 from types import SimpleNamespace
 
 import psutil
@@ -12,6 +17,8 @@ from blora_core.engine import hardware
 from blora_core.engine.devices import GIB, choose_plan
 from blora_core.engine.hardware import survey
 from blora_core.values.model_spec import NO_CARD, SDXL
+
+from .test_fast_path import load, trainer
 
 RTX, GTX, SMALL, NEWEST = ("RTX 4070", 12, 8.9), ("GTX 1080", 8, 6.1), ("GTX 1650", 4, 7.5), ("RTX 5090", 32, 12.0)
 ARCHITECTURES = {None: [], "13.0": [75, 80, 86, 90, 100, 120], "12.6": [50, 60, 70, 75, 80, 86, 90]}
@@ -61,6 +68,50 @@ def test_an_unusable_card_is_named_with_its_cure_and_never_given_sdxl(machine, c
         survey("cuda")
 
 
+def wheel(folder, name, version, needs=""):
+    """An empty package, and the entry in an index that pip can read from a folder."""
+    file, info = f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
+    (folder / name).mkdir(parents=True)
+    (folder / name / "index.html").write_text(f'<a href="{file}">{file}</a>')
+    with zipfile.ZipFile(folder / name / file, "w") as archive:
+        archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}")
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr(f"{info}/RECORD", "".join(f"{info}/{part},,\n" for part in ("METADATA", "WHEEL", "RECORD")))
+    return folder / name / file
+
+
+@pytest.mark.parametrize(("system", "shell"), [("linux", "sh"), ("win32", "pwsh")])
+def test_the_cure_runs_in_the_systems_shell_and_replaces_only_the_build_of_torch(
+    machine, monkeypatch, tmp_path, system, shell
+):
+    if not shutil.which(shell):
+        pytest.skip("PowerShell is not installed")
+    venv, old, index = tmp_path / "Zoë's $tudio (\u201927)", tmp_path / "old", tmp_path / "index"
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.delenv("PIP_FIND_LINKS", raising=False)
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    installed = [wheel(old, "torch", "2.13.0+cpu", "Requires-Dist: sympy\n"), wheel(old, "sympy", "1.14")]
+    subprocess.run([venv / "bin/python", "-m", "pip", "install", "--no-index", *installed], check=True)
+    wheel(index, "torch", "2.13.0+cu130", "Requires-Dist: sympy\n")
+    wheel(index, "sympy", "1.13")
+    machine(RTX, cuda=None)
+    monkeypatch.setattr(torch, "__version__", "2.13.0+cpu")
+    monkeypatch.setattr(hardware, "sys", SimpleNamespace(platform=system, executable=str(venv / "bin/python")))
+
+    command = survey().problems[0].rpartition(": ")[2]
+    subprocess.run([shell, "-c", command.replace("https://download.pytorch.org/whl/cu130", index.as_uri())], check=True)
+
+    packages = {path.stem for path in venv.glob("lib/*/site-packages/*.dist-info")}
+    assert {"torch-2.13.0+cu130", "sympy-1.14"} <= packages
+
+
+def test_on_windows_the_cure_is_a_call_of_a_quoted_path(machine, monkeypatch):
+    machine(RTX, cuda=None)
+    monkeypatch.setattr(hardware, "sys", SimpleNamespace(platform="win32", executable=r"C:\O'Neil Art\python.exe"))
+
+    assert r"PowerShell: & 'C:\O''Neil Art\python.exe' -m pip install torch==" in survey().problems[0]
+
+
 @pytest.mark.parametrize(("card", "cuda"), [(RTX, "13.0"), (NEWEST, "13.0"), (GTX, "12.6"), (RTX, "12.6")])
 def test_a_usable_card_gets_sdxl(machine, card, cuda):
     machine(card, cuda=cuda)
@@ -92,6 +143,14 @@ def test_a_mac_keeps_all_activations_only_where_they_fit(monkeypatch, memory, al
     monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda: allowed * GIB)
 
     assert choose_plan(torch.device("mps"), fast=True).checkpointing == checkpointing
+
+
+@pytest.mark.parametrize(("allowed", "checkpointing"), [(21.3, True), (27, True), (36, False)])
+def test_a_mac_needs_more_to_keep_those_of_the_whole_unet(monkeypatch, allowed, checkpointing):
+    monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda: allowed * GIB)
+    model = load(choose_plan(torch.device("mps"), fast=True))
+
+    assert trainer(model, method="dreambooth").conditionings[0][0].checkpointing == checkpointing
 
 
 def test_the_doctor_reports_an_unusable_card_and_measures_what_is_left(machine, capsys):

@@ -1,6 +1,7 @@
 """Which devices this machine has, and why a card that it has cannot be used."""
 
 import re
+import shlex
 import subprocess
 import sys
 from functools import cache
@@ -124,9 +125,18 @@ def _cure(card: Gpu) -> str:
     major, build = (13, "cu130") if modern else (12, "cu126")
     steps = [f"update NVIDIA's driver to {DRIVERS[major]} or later"] if driver < DRIVERS[major] else []
     if not steps or not (torch.version.cuda or "").startswith(str(major)):
-        index = f"https://download.pytorch.org/whl/{build}"
-        steps.append(f'run "{sys.executable}" -m pip install --force-reinstall torch --index-url {index}')
+        steps.append(_installing(build))
     return f"To use it, {', then '.join(steps)}"
+
+
+def _installing(build: str) -> str:
+    """How to get another build of this same torch. Named in full, it makes pip replace only what does not suit it."""
+    release = torch.__version__.partition("+")[0]
+    arguments = f"-m pip install torch=={release}+{build} --index-url https://download.pytorch.org/whl/{build}"
+    if sys.platform == "win32":  # Windows cannot replace a library that is loaded.
+        python = re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", sys.executable)  # PowerShell's single quotes, doubled.
+        return f"close the studio and run this in PowerShell: & '{python}' {arguments}"
+    return f"run this and start the studio again: {shlex.quote(sys.executable)} {arguments}"
 
 
 if __name__ == "__main__":  # How the server, which never imports torch, learns what to start.
