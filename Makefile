@@ -1,6 +1,7 @@
 PYTHON ?= python3
-# To pick a build of torch, such as the small one without CUDA: make test TORCH="torch==2.13.0"
-TORCH ?= torch
+# To pick one of the versions of torch that requirements.txt allows: make test TORCH="torch==2.11.0"
+TORCH ?=
+INTEL_MAC := $(PYTHON) -c "import platform as p; exit((p.system(), p.machine()) != ('Darwin', 'x86_64'))"
 BIN := .venv/bin
 
 .PHONY: run test check space
@@ -24,6 +25,7 @@ space: .venv/app
 	$(BIN)/hf upload $(SPACE) build/space . --repo-type space
 
 .venv/app: pyproject.toml requirements.txt
+	@if $(INTEL_MAC); then echo "There is no torch for Intel Macs. On Apple silicon, use a Python built for arm64."; exit 1; fi
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install $(TORCH) --editable .
 	touch $@
