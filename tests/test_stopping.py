@@ -89,7 +89,8 @@ def test_a_worker_whose_window_is_closed_saves_its_step(quick, tmp_path, number)
 )
 def test_a_command_that_is_stopped_saves_its_step(quick, tmp_path, number):
     setups = [WITH_GRAPHS, WAITING_AFTER_FOUR_STEPS, HUNG_UP_AGAIN_WHILE_SAVING]
-    setups.append(CONSOLE_CLOSED_BY_SIGUSR1 if number == signal.SIGUSR1 else "")
+    if number == signal.SIGUSR1:
+        setups.append(CONSOLE_CLOSED_BY_SIGUSR1)
     program = [*blora(*setups), "train", CAT, "--out", tmp_path / "cat.safetensors"]
     with Process(tmp_path / "home", quick, program, cwd=ROOT) as command:
         wait_for((tmp_path / "home/waiting").exists)
