@@ -45,7 +45,7 @@ checkpoint.Checkpoint._write = lambda *given: (signal.raise_signal(signal.SIGHUP
 CONSOLE_CLOSED_BY_SIGUSR1 = """
 from blora_core.cli import stopping
 def close():
-    stopping.on_console_event(2)
+    stopping.CONSOLE_HANDLER(2)
     os.kill(os.getpid(), signal.SIGKILL)
 signal.signal(signal.SIGUSR1, lambda *_: threading.Thread(target=close, daemon=True).start())
 """

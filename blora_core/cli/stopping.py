@@ -62,7 +62,7 @@ def stop_when_the_console_closes() -> None:
     """Make it a request to stop on Windows, where no signal handler would get the time to run."""
     if sys.platform == "win32":
         os.environ["FOR_DISABLE_CONSOLE_CTRL_HANDLER"] = "1"  # Or Intel's runtime, which torch loads, aborts first.
-        ctypes.windll.kernel32.SetConsoleCtrlHandler(on_console_event, True)
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(CONSOLE_HANDLER, True)
 
 
 def _on_requests(handler: Callable[[int, object], None] | signal.Handlers) -> None:
@@ -71,10 +71,13 @@ def _on_requests(handler: Callable[[int, object], None] | signal.Handlers) -> No
         signal.signal(HANGUP, handler)
 
 
-@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint)
-def on_console_event(event: int) -> bool:
+def _on_console_event(event: int) -> bool:
     """Windows calls this on a new thread. After a close, it ends the process as soon as this returns."""
     if event == CTRL_CLOSE_EVENT:
         signal.raise_signal(signal.SIGTERM)
         time.sleep(CLOSING_SECONDS)
     return False
+
+
+# It lives as long as the process, since Windows holds only its address.
+CONSOLE_HANDLER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint)(_on_console_event)
