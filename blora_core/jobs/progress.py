@@ -10,7 +10,6 @@ from ..values.model_spec import ModelSpec
 from ..values.recipe import Recipe
 from ..values.settings import Profile
 from ..values.source import steps_taken
-from ..values.text import duration as duration
 from ..values.tiles import TILE_REDRAW, tiles
 from ..values.value import Stored, Value
 
