@@ -61,6 +61,28 @@ def test_sixteen_bit_files_are_read(tmp_path, dtype):
     assert worst_error(read_adapter(out)) < 1e-2
 
 
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float8_e5m2, torch.float8_e4m3fnuz])
+def test_eight_bit_floats_are_read_as_torch_reads_them(tmp_path, dtype):
+    tensors = load_file(RECORDINGS / "layouts/kohya_sgm_alpha1.safetensors")
+    small = {key: value if key.endswith("alpha") else value.to(dtype) for key, value in tensors.items()}
+    widened = read_adapter(saved(tmp_path, {key: value.float() for key, value in small.items()})).fingerprint
+
+    assert read_adapter(saved(tmp_path, small)).fingerprint == widened
+
+
+@pytest.mark.parametrize("ending", ["scale_weight", "weight_scale"])
+def test_eight_bit_floats_are_multiplied_by_the_scales_beside_them(tmp_path, ending):
+    tensors = {}
+    for key, weight in load_file(HOUSE).items():
+        tensors[key.removesuffix("weight") + ending] = scale = weight.abs().max() / 448
+        tensors[key] = (weight / scale).to(torch.float8_e4m3fn)
+
+    adapter = read_adapter(saved(tmp_path, tensors))
+
+    assert worst_error(adapter) < 0.1
+    assert not adapter.left_out
+
+
 @pytest.mark.parametrize(
     ("config", "scale"),
     [

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,6 +27,15 @@ from .value import Digest, Stored, digest
 
 TRIGGER_PLACE = re.compile(r"\[[vcs]\]")  # In a training prompt.
 _NAME, _SECONDS = "blora_name", "blora_seconds"
+_NARROW_FLOATS = {
+    "BF16": "bfloat16",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "F8_E8M0": "float8_e8m0fnu",
+}
+_SCALES = ("scale_weight", "weight_scale")
 Matrix = NDArray[np.float32]
 Trigger = Annotated[str, Field(min_length=1, max_length=100)]
 
@@ -163,7 +172,7 @@ def read_adapter(path: Path, *, verify: bool = False, whole: bool = False) -> Ad
     """
     try:
         with safe_open(path, framework="np") as file:
-            return _read(file, verify=verify, whole=whole)
+            return _read(file, _tensor_reader(file, path), verify=verify, whole=whole)
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
     except OSError as error:
@@ -174,21 +183,48 @@ def read_adapter(path: Path, *, verify: bool = False, whole: bool = False) -> Ad
         raise InputError(f"{path.name} is damaged or not a safetensors adapter: {one_line(error)}") from None
 
 
-def _read(file: Any, *, verify: bool, whole: bool) -> Adapter:
+def _tensor_reader(file: Any, path: Path) -> Callable[[str], Matrix]:
+    """A function that gives a tensor of this file in float32."""
+    stored = {file.get_slice(key).get_dtype() for key in file.keys()}  # noqa: SIM118  It is no dict.
+    if not stored & _NARROW_FLOATS.keys():
+        return lambda key: file.get_tensor(key).astype(np.float32, copy=False)
+    import ml_dtypes  # noqa: PLC0415  It teaches NumPy those types, and takes most of a second to import.
+
+    with path.open("rb") as raw:
+        start = 8 + int.from_bytes(raw.read(8), "little")
+        header = json.loads(raw.read(start - 8))
+
+    def read(key: str) -> Matrix:
+        if (name := _NARROW_FLOATS.get(header[key]["dtype"])) is None:
+            return np.asarray(file.get_tensor(key), np.float32)
+        # safetensors looks for 8-bit floats in NumPy itself, which has none.
+        shape, offset = header[key]["shape"], start + header[key]["data_offsets"][0]
+        return np.fromfile(path, getattr(ml_dtypes, name), math.prod(shape), offset=offset).reshape(shape).astype("f4")
+
+    return read
+
+
+def _scale_key(key: str, keys: Collection[str]) -> str | None:
+    """The tensor that a quantiser left beside a weight, to multiply it by."""
+    names = (key.removesuffix("weight") + ending for ending in _SCALES)
+    return next((name for name in names if name in keys), None)
+
+
+def _read(file: Any, tensor: Callable[[str], Matrix], *, verify: bool, whole: bool) -> Adapter:
     metadata, keys = file.metadata() or {}, file.keys()
     if kind := other_kind(keys):
         raise InputError(f"it is {kind}. Only a plain LoRA has blocks that can be mixed.")
-    if any(file.get_slice(key).get_dtype() == "BF16" for key in keys):
-        import ml_dtypes  # noqa: F401, PLC0415  It teaches NumPy that type, and takes most of a second to import.
     origin = Origin.parse(metadata["blora"]) if "blora" in metadata else Origin()
     origin = origin.but(imported_whole=True) if whole and not origin.training else origin
     wanted = origin.training.blocks if origin.training else (CONTENT, STYLE)
     modules: dict[str, dict[Part, Matrix]] = defaultdict(dict)
+    scales = {key for key in keys if key.endswith(_SCALES)}
     others = []
     for key in keys:
         if (found := parse_key(key)) and (origin.whole or block_of(found[0]) in wanted):
-            modules[found[0]][found[1]] = file.get_tensor(key).astype(np.float32, copy=False)
-        else:
+            scale = _scale_key(key, scales)
+            modules[found[0]][found[1]] = tensor(key) * tensor(scale) if scale else tensor(key)
+        elif key not in scales:
             others.append(key)
     if not modules:
         raise InputError("it is not an adapter for SDXL's architecture: nothing in it matches block W4 or W5.")
