@@ -3,10 +3,11 @@ import struct
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
+from PIL.TiffImagePlugin import AppendingTiffWriter
 
 from blora_core import InputError, read_picture
 from blora_core.values.framing import Crop, framed, training_size
-from blora_core.values.picture import encoded
+from blora_core.values.picture import encoded, frame_count
 
 from .support import CAT, ROOT
 
@@ -98,6 +99,57 @@ def test_cmyk_and_deep_greys_keep_their_tones(tmp_path):
 )
 def test_transparency_becomes_white(tmp_path, picture, options):
     assert reread(tmp_path, picture, "PNG", **options).getextrema() == ((255, 255),) * 3
+
+
+FRAMES = [UPRIGHT.rotate(angle) for angle in (90, 180)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "count"),
+    [
+        *((kind, {}, 3) for kind in ("GIF", "WEBP", "PNG", "AVIF", "TIFF")),
+        ("TIFF", {"big_tiff": True}, 3),
+        ("PNG", {"default_image": True}, 2),
+        ("MPO", {}, 1),
+    ],
+)
+def test_frames_and_pages_are_counted_but_not_a_phones_previews(tmp_path, kind, options, count):
+    UPRIGHT.save(tmp_path / "several", kind, save_all=True, append_images=FRAMES, **options)
+    UPRIGHT.save(tmp_path / "one", kind)
+
+    assert (frame_count(tmp_path / "several"), frame_count(tmp_path / "one")) == (count, 1)
+
+
+def test_an_icons_sizes_and_a_tiffs_thumbnail_are_not_frames(tmp_path):
+    UPRIGHT.save(tmp_path / "a.ico", sizes=[(16, 16), (32, 32)])
+    with AppendingTiffWriter(tmp_path / "a.tif", new=True) as file:
+        for picture, subfile_type in (UPRIGHT, 0), (UPRIGHT.reduce(4), 1):
+            picture.save(file, "TIFF", tiffinfo={254: subfile_type})
+            file.newFrame()
+
+    assert Image.open(tmp_path / "a.tif").n_frames == 2
+    assert (frame_count(tmp_path / "a.ico"), frame_count(tmp_path / "a.tif")) == (1, 1)
+
+
+def test_a_psds_layers_are_not_frames(tmp_path):
+    layer = struct.pack(">4iH4s4s4BI", 0, 0, 0, 0, 0, b"8BIM", b"norm", 255, 0, 0, 0, 0)
+    layers = struct.pack(">Ih", 2 + 2 * len(layer), 2) + 2 * layer
+    header = struct.pack(">4sH6xHIIHH8xI", b"8BPS", 1, 3, 64, 96, 8, 3, len(layers)) + layers + bytes(2)
+    (tmp_path / "a.psd").write_bytes(header + b"".join(band.tobytes() for band in UPRIGHT.split()))
+
+    assert Image.open(tmp_path / "a.psd").n_frames > 1
+    assert frame_count(tmp_path / "a.psd") == 1
+
+
+def test_a_heic_sequence_is_counted_by_its_track(tmp_path):
+    still = (ROOT / "tests/data/cat.heic").read_bytes()
+    animation = encoded(UPRIGHT, "AVIF", save_all=True, append_images=FRAMES)  # Its container is the same.
+    start = animation.index(b"moov") - 4
+    track = animation[start : start + int.from_bytes(animation[start : start + 4])]
+    brands_end = int.from_bytes(still[:4])
+    (tmp_path / "a.heic").write_bytes(still[: brands_end - 4] + b"msf1" + still[brands_end:] + track)
+
+    assert (frame_count(ROOT / "tests/data/cat.heic"), frame_count(tmp_path / "a.heic")) == (1, 3)
 
 
 def claiming(side):

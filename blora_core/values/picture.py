@@ -1,6 +1,7 @@
 """The one picture reader."""
 
 import io
+import mmap
 import struct
 import threading
 import warnings
@@ -14,6 +15,7 @@ import numpy as np
 import pi_heif
 from PIL import ExifTags, Image, ImageCms, ImageFilter, ImageOps, UnidentifiedImageError
 from PIL.PngImagePlugin import PngInfo
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from ..errors import InputError, one_line
 from .framing import Size, scaled
@@ -29,6 +31,7 @@ FORMATS: dict[str, tuple[str, dict[str, Any]]] = {
     "webp": ("WEBP", {"quality": 95, "method": 2}),
     "tif": ("TIFF", {"compression": "tiff_lzw"}),
 }
+Conversion = Callable[[Image.Image], Image.Image]
 # However many people upload at once, the process decodes one large picture and two smaller ones at a time.
 _large_decoder, _decoders = threading.BoundedSemaphore(1), threading.BoundedSemaphore(2)
 
@@ -44,12 +47,12 @@ def read_picture(path: str | PathLike[str], least_side: int | None = None) -> Im
 
     With `least_side`, it is reduced by a whole factor that keeps both sides as long as that: a JPEG as it is decoded.
     """
-    return _read(path, least_side, flattened)
+    return read_converted(path, least_side, in_srgb, flattened)
 
 
 def read_cutout(path: Path, least_side: int | None = None) -> Image.Image:
     """As `read_picture`, but in RGBA if any of it is transparent."""
-    return _read(path, least_side, lambda picture: picture)
+    return read_converted(path, least_side, in_srgb)
 
 
 def is_cutout(path: Path) -> bool:
@@ -66,14 +69,17 @@ def flattened(picture: Image.Image) -> Image.Image:
     return flat
 
 
-def _read(path: str | PathLike[str], least_side: int | None, then: Callable[[Image.Image], Image.Image]) -> Image.Image:
+def read_converted(
+    path: str | PathLike[str], least_side: int | None, convert: Conversion, then: Conversion = lambda picture: picture
+) -> Image.Image:
+    """A file's upright picture after `convert`, which makes a new one from the file's own values, and after `then`."""
     with _opened(path) as picture:
         if least_side:
             picture.draft(None, (least_side, least_side))
         with _turn_to_decode(picture):
             picture.load()
             ImageOps.exif_transpose(picture, in_place=True)
-            plain = _plain(picture)
+            plain = convert(picture)
             picture.close()  # Its memory must be free before the next one's turn.
             plain = then(plain)
             factor = min(plain.size) // least_side if least_side else 1
@@ -95,6 +101,43 @@ def pixel_count(path: Path) -> int:
         return picture.width * picture.height
 
 
+def frame_count(path: Path) -> int:
+    """How many frames or pages a file has, from its headers. Previews, layers and an icon's sizes do not count."""
+    with _opened(path) as picture:
+        if picture.format in ("MPO", "PSD"):
+            return 1
+        if picture.format == "TIFF":
+            return max(sum(map(_is_page, _tiff_directories(path))), 1)
+        if picture.format == "HEIF" and (samples := _track_length(path)):
+            return samples
+        stand_in = bool(picture.info.get("default_image"))  # What viewers show that cannot play an animated PNG.
+        return int(max(getattr(picture, "n_frames", 1) - stand_in, 1))
+
+
+def _tiff_directories(path: Path) -> Iterator[ImageFileDirectory_v2]:
+    """A TIFF's chain of headers. Pillow's `seek` would fail at one whose pixels it cannot read, such as a mask's."""
+    with path.open("rb") as file:
+        header = file.read(16)
+        directory = ImageFileDirectory_v2(header if header[2] == 43 else header[:8])
+        seen = {0}
+        while directory.next not in seen and directory.next < path.stat().st_size:
+            seen.add(file.seek(directory.next))
+            directory.load(file)
+            yield directory
+
+
+def _is_page(directory: ImageFileDirectory_v2) -> bool:
+    reduced_or_mask = 0b101
+    return not directory.get(ExifTags.Base.NewSubfileType, 0) & reduced_or_mask
+
+
+def _track_length(path: Path) -> int:
+    """The frames of a HEIC sequence, from its table of samples. libheif counts only the stills beside them."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        table = data.find(b"stsz") if b"msf1" in data[: int.from_bytes(data[:4])] else -1
+        return int.from_bytes(data[table + 12 : table + 16]) if table > 0 else 0
+
+
 def picture_size(path: Path) -> Size:
     """The size that `read_picture` gives. Only a PNG is decoded for it, since its EXIF can follow its pixels."""
     with _opened(path) as picture, _turn_to_decode(picture) if picture.format == "PNG" else nullcontext():
@@ -114,7 +157,7 @@ def _opened(path: str | PathLike[str]) -> Iterator[Image.Image]:
         if Path(path).stat().st_size == 0:
             raise InputError(f"{name} is empty (0 bytes).")
         with Image.open(
-            io.BytesIO(rendered(Path(path))) if is_svg(Path(path)) else path, formats=_formats()
+            io.BytesIO(rendered(Path(path))) if is_svg(Path(path)) else path, formats=readable_formats()
         ) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
@@ -131,12 +174,13 @@ def _opened(path: str | PathLike[str]) -> Iterator[Image.Image]:
         raise InputError(f"{name} is damaged or incomplete: {one_line(error)}") from None
 
 
-def _formats() -> list[str]:
+def readable_formats() -> list[str]:
     Image.init()
     return [name for name in Image.ID if name != "EPS"]  # Pillow would hand an EPS, a program, to Ghostscript.
 
 
-def _plain(picture: Image.Image) -> Image.Image:
+def in_srgb(picture: Image.Image) -> Image.Image:
+    """A decoded picture in 8-bit sRGB, with an alpha channel only if any of it is transparent."""
     profile = picture.info.get("icc_profile")
     picture = _eight_bit(picture)
     alpha = picture.convert("RGBA").getchannel("A") if picture.has_transparency_data else None
