@@ -3,6 +3,7 @@
 import base64
 import html
 import itertools
+import os
 import random
 import re
 import statistics
@@ -144,6 +145,7 @@ def main() -> None:
             for label, body in CASES.items():
                 (path := folder / "drawing.svg").write_text(drawing(body()))
                 print(f"{label:36}{measure(server, path, others)}", flush=True)
+    print(f"{os.cpu_count()} cores, with a load of {psutil.getloadavg()[1]:.1f} over five minutes")
 
 
 if __name__ == "__main__":

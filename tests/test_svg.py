@@ -246,11 +246,12 @@ def test_a_part_that_would_be_lost_is_refused_by_name(body, named):
         (drawing("<text>Ark</text>"), "has live text"),
         (drawing(box() + '<rect width="calc(100% - 9px)" height="9"/>'), 'has the style "width: calc'),
         (drawing('<filter id="f"><feBlend in2="BackgroundImage"/></filter>' + box('filter="url(#f)"')), "has a filter"),
+        (drawing('<path d="M0 9h90" stroke="red" style="filter:blur(1px)"/>'), "has a filter"),
         (drawing(box('fill="none"')), "is blank"),
         (drawing(box(), 'width="0"'), "has no usable width"),
         (drawing(box())[:-9], "is damaged or incomplete"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_refusal_names_the_file(file, text, cause):
     with pytest.raises(InputError, match=f"^logo.svg {cause}"):
@@ -305,6 +306,12 @@ def test_ordinary_files_open(file, kind):
     assert picture.getpixel((picture.width // 2, picture.height // 2)) == pytest.approx(RED, abs=1)
 
 
+def test_inkscapes_pages_are_counted(file):
+    pages = '<inkscape:page x="0"/><inkscape:page x="110"/>'
+
+    assert frame_count(file(drawing(pages + box(), 'xmlns:inkscape="urn:inkscape"'))) == 2
+
+
 def test_a_plain_drawing_has_resvgs_own_pixels_at_4096_since_card_ids_come_from_them(file):
     stops = '<stop stop-color="rgb(10%,50%,90%)"/><stop offset=".7" stop-color="hsl(20,80%,50%)"/>'
     body = f'<linearGradient id="g">{stops}</linearGradient><style>.a{{stroke:navy;opacity:.8}}</style>'
@@ -318,7 +325,8 @@ def test_a_plain_drawing_has_resvgs_own_pixels_at_4096_since_card_ids_come_from_
 
 def test_a_librarys_own_file_is_drawn_even_with_a_lost_part_but_never_with_what_it_links(file):
     private = file(red("PNG"), "private.png")
-    data = drawing(box('fill="blue"') + ANGULAR + image(private) + image(private.as_uri())).encode()
+    links = image(private) + image(private.as_uri()) + nested(image(private))
+    data = drawing(box('fill="blue"') + ANGULAR + links).encode()
 
     picture = read_picture(file(data, digest(data)), 100)
 

@@ -72,7 +72,7 @@ def _brightness(picture: Image.Image) -> Image.Image:
 def _numbers(picture: Image.Image) -> np.ndarray:
     """The values that a file holds. A palette's indices count only if it gives them all one colour."""
     if picture.mode == "L" or picture.mode.startswith(("I", "F")):
-        return np.nan_to_num(np.asarray(picture))
+        return np.asarray(picture)
     brightness = _brightness(picture)
     has_only_indices = (
         picture.mode == "P" and not _is_flat(picture) and len(picture.convert("RGBA").getcolors() or ()) == 1
@@ -82,7 +82,7 @@ def _numbers(picture: Image.Image) -> np.ndarray:
 
 def _labelled(numbers: np.ndarray, below: int = LABELS_BELOW) -> Image.Image | None:
     """White for each label but the lowest, if these are a segmenter's numbers. One flat grey is not, unless it is 1."""
-    if numbers.max() >= below:
+    if not numbers.max() < below:  # Also if any is NaN.
         return None
     levels = np.unique(numbers)
     if levels.size > MOST_LABELS or (levels % 1).any() or (levels.size == 1 and levels[0] != 1):

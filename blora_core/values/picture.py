@@ -19,7 +19,7 @@ from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from ..errors import InputError, one_line
 from .framing import Size, scaled
-from .svg import is_svg, rendered
+from .svg import is_svg, page_count, rendered
 
 MAX_PIXELS = 120_000_000
 LARGE_PIXELS = 25_000_000
@@ -104,6 +104,8 @@ def pixel_count(path: Path) -> int:
 def frame_count(path: Path) -> int:
     """How many frames or pages a file has, from its headers. Previews, layers and an icon's sizes do not count."""
     with _opened(path) as picture:
+        if is_svg(path):
+            return page_count(path)
         if picture.format in ("MPO", "PSD"):
             return 1
         if picture.format == "TIFF":

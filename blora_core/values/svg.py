@@ -61,6 +61,11 @@ def unzipped(data: bytes, most: int) -> bytes:
         return data[:most]
 
 
+def page_count(path: Path) -> int:
+    """How many pages Inkscape keeps in an SVG. Only the first lies on the artboard."""
+    return max(len(re.findall(rb"<inkscape:page\s", unzipped(path.read_bytes(), MAX_BYTES))), 1)
+
+
 def rendered(path: Path) -> bytes:
     """An SVG file as a PNG.
 

@@ -99,8 +99,15 @@ def _declared(element: Element, from_sheets: Sequence[Declaration]) -> list[Decl
     return sorted(declared, key=lambda declaration: declaration.important)
 
 
-@lru_cache(maxsize=10_000)
 def _inline(style: str) -> list[Declaration]:
+    """A style attribute's declarations. Parsing is slow and editors repeat most of them, so each is parsed once."""
+    may_hide_a_semicolon = re.search(r"data:|/\*|[{\\]", style)
+    pieces = [style] if may_hide_a_semicolon else style.split(";")
+    return [declaration for piece in pieces for declaration in _parsed(piece)]
+
+
+@lru_cache(maxsize=10_000)
+def _parsed(style: str) -> list[Declaration]:
     return list(_declarations(tinycss2.parse_blocks_contents(style)))
 
 
