@@ -203,7 +203,7 @@ def test_an_embedded_picture_is_upright_and_in_srgb():
         (f"<foreignObject><video {XHTML}/></foreignObject>", "web content"),
         ('<meshgradient id="m"/><script id="mesh_polyfill">a()</script>' + box('fill="url(#m)"'), "mesh gradient"),
         ('<hatch id="h"/>' + box('style="fill:url(#h)"'), "hatch"),
-        (image("inset.png"), 'links to a picture outside itself, "inset.png"'),
+        (image("C:\\Work\\Links/inset.png"), 'links to a picture outside itself, "inset.png"'),
         ('<filter id="f"><feImage href="a.png"/></filter>' + box('filter="url(#f)"'), "links to a picture"),
         (nested(image("inset.png")), "links to a picture"),
         ('<use href="icons.svg#star"/>', "links to a part.*icons.svg#star"),

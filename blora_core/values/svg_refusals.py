@@ -1,5 +1,7 @@
 """Why an SVG is refused. Each message is the rest of a sentence that starts with the file's name."""
 
+from pathlib import PureWindowsPath
+
 from ..errors import InputError
 
 DAMAGED = "is damaged or incomplete. Export it again."
@@ -19,7 +21,8 @@ def unsupported(name: str, value: str) -> UndrawableError:
 
 
 def linked(kind: str, link: str) -> InputError:
-    return InputError(f"links to {kind} outside itself, {quoted(link)}. Embed it when you export, or save a PNG.")
+    name = PureWindowsPath(link).name or link  # It knows both kinds of slash.
+    return InputError(f"links to {kind} outside itself, {quoted(name)}. Embed it when you export, or save a PNG.")
 
 
 def quoted(text: str) -> str:
