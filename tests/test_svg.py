@@ -1,5 +1,6 @@
 import gzip
 import io
+import os
 import subprocess
 import sys
 import threading
@@ -70,12 +71,14 @@ def middle(body):
 @pytest.fixture
 def file(tmp_path):
     svg._renderings.clear()
+    svg.share_renderings(None)
 
     def write(data, name="logo.svg"):
         (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
         return tmp_path / name
 
-    return write
+    yield write
+    svg.share_renderings(None)
 
 
 @pytest.fixture
@@ -344,6 +347,18 @@ def test_one_child_serves_every_question_about_a_file_and_its_copies(file, child
 
     assert [answer.result() for answer in answers] == [(4096, 4096), 4096**2, True, 1, (64, 64)] * 2
     assert len(children) == 1
+
+
+def test_a_shared_folder_spares_the_next_process_the_drawing_and_forgets_old_ones(file, children, tmp_path):
+    (tmp_path / "shared").mkdir()
+    os.utime(old := file(b"", "shared/old.png"), (0, 0))
+    svg.share_renderings(old.parent)
+
+    first = svg.rendered(file(FIGMA))
+    svg._renderings.clear()
+
+    assert svg.rendered(file(FIGMA)) == first
+    assert (len(children), old.exists()) == (1, False)
 
 
 def test_pictures_are_decoded_while_drawings_render(file, monkeypatch):

@@ -1,11 +1,13 @@
 """SVG files as pixels. Each is drawn once, by a child process with limits on its time and memory."""
 
+import os
 import re
 import tempfile
 import threading
 import time
 import zlib
 from collections import OrderedDict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +19,7 @@ MAX_BYTES = 20 * 2**20
 MAX_SECONDS = 12
 MAX_MEMORY = 1_500_000_000
 CACHE_BYTES = 128 * 2**20
+SHARED_SECONDS = 3600
 RETRY_SECONDS = 60  # A busy machine can be why a drawing ran out of time.
 # What the child and its parent hand each other, in a temporary folder.
 DRAWING, PICTURE, REFUSAL, LOG = "drawing.svg", "picture.png", "refusal.txt", "log.txt"
@@ -40,6 +43,13 @@ class _Rendering:
 
 _renderings: OrderedDict[tuple[str, bool], _Rendering] = OrderedDict()
 _renderings_lock = threading.Lock()
+_shared_folder: Path | None = None
+
+
+def share_renderings(folder: Path | None) -> None:
+    """Keep drawn SVGs in a folder for a while, so that no worker draws again what its server has drawn."""
+    global _shared_folder
+    _shared_folder = folder
 
 
 def is_svg(path: Path) -> bool:
@@ -89,7 +99,7 @@ def _rendering(drawing: bytes, *, strict: bool) -> _Rendering:
     rendering = _cached((digest(drawing), strict))
     with rendering.lock:
         if not rendering.png and time.monotonic() >= rendering.expires:
-            rendering.png, rendering.refusal = _render(drawing, strict=strict)
+            rendering.png, rendering.refusal = _shared_or_rendered(drawing, strict=strict)
             rendering.expires = time.monotonic() + RETRY_SECONDS
     return rendering
 
@@ -101,6 +111,28 @@ def _cached(key: tuple[str, bool]) -> _Rendering:
             _renderings.popitem(last=False)
         _renderings[key] = rendering
     return rendering
+
+
+def _shared_or_rendered(drawing: bytes, *, strict: bool) -> tuple[bytes, str]:
+    if not _shared_folder:
+        return _render(drawing, strict=strict)
+    path = _shared_folder / f"{digest(drawing, str(strict))}.png"
+    with suppress(OSError):
+        return path.read_bytes(), ""
+    png, refusal = _render(drawing, strict=strict)
+    if png:
+        with suppress(OSError):  # Without the copy, another process only draws it again.
+            _share(png, path)
+    return png, refusal
+
+
+def _share(png: bytes, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (partial := path.with_suffix(f".{os.getpid()}")).write_bytes(png)
+    partial.replace(path)
+    for other in path.parent.iterdir():
+        if time.time() - other.stat().st_mtime > SHARED_SECONDS:
+            other.unlink()
 
 
 def _render(drawing: bytes, *, strict: bool) -> tuple[bytes, str]:
