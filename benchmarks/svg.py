@@ -110,7 +110,7 @@ def drawing_memory(server: Server) -> int:
     total = psutil.Process(server.process.pid).memory_info().rss
     for child in server.children():
         with suppress(psutil.Error):
-            total += child.memory_info().rss if "svg_renderer" in " ".join(child.cmdline()) else 0
+            total += child.memory_info().rss if "svg.renderer" in " ".join(child.cmdline()) else 0
     return int(total)
 
 

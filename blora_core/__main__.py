@@ -8,6 +8,8 @@ from collections.abc import Sequence
 
 from . import cli
 from .cli.stopping import stop_as_on_ctrl_c, stop_when_the_console_closes
+from .store.config import Config
+from .values.svg.reader import share_renderings
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -16,6 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     _mind_proxies()
+    share_renderings(Config.from_environment().state / "svg")
     stop_as_on_ctrl_c()
     stop_when_the_console_closes()
     cli.main(arguments)

@@ -1,6 +1,5 @@
 """Client work by command, and from Python."""
 
-import base64
 import io
 
 import numpy as np
@@ -137,11 +136,10 @@ def test_every_format_is_tagged_srgb_and_all_but_jpeg_keep_transparency(blora, t
 
 @pytest.mark.parametrize(("across", "columns"), [(0, slice(0, 200)), (1, slice(400, 600))])
 def test_the_framing_decides_which_part_another_shape_takes(blora, across, columns):
-    photo = Image.open(COFFEE).resize((600, 400))
+    photo, corner = Image.open(COFFEE).resize((600, 400)), Image.new("L", (600, 400))
+    corner.paste(255, (280, 0, 320, 40))  # It lies outside both frames.
 
-    kept = blora_core.stylize(
-        source=photo, style=NIGHT, mask=Image.new("L", (6, 4)), size="1:2", width=200, across=across
-    )
+    kept = blora_core.stylize(source=photo, style=NIGHT, mask=corner, size="1:2", width=200, across=across)
 
     assert np.array_equal(np.asarray(kept), np.asarray(photo)[:, columns])
 
@@ -168,39 +166,6 @@ def test_a_black_logo_takes_the_styles_colours_and_not_only_its_darkest(blora, t
     pixels = np.asarray(Image.open("styled.png"))
     red, _, blue, _ = pixels[pixels[..., 3] == 255].mean(0)
     assert blue - red > 35
-
-
-def test_an_svg_is_drawn_with_what_it_embeds_and_nothing_that_it_links(tmp_path):
-    Image.new("RGB", (8, 8), "red").save(private := tmp_path / "private.png")
-    links = [
-        private,
-        private.as_uri(),
-        "private.png",
-        f"data:image/png;base64,{base64.b64encode(private.read_bytes()).decode()}",
-    ]
-    images = "".join(
-        f'<image x="{10 * n}" width="10" height="10" xlink:href="{link}"/>' for n, link in enumerate(links)
-    )
-    spaces = 'xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
-    drawing = (
-        f'<?xml version="1.0"?><svg {spaces} viewBox="0 0 50 10">{images}<path d="M40 0h10v10H40z" fill="#00f"/></svg>'
-    )
-    (tmp_path / "logo.svg").write_text(drawing, encoding="utf-8-sig")
-
-    picture = read_picture(tmp_path / "logo.svg")
-
-    colours = [picture.getpixel((picture.width * n // 10, picture.height // 2)) for n in (1, 3, 5, 7, 9)]
-    assert colours == [(255, 255, 255)] * 3 + [(255, 0, 0), (0, 0, 255)]
-
-
-def test_an_svg_whose_lettering_needs_a_font_is_refused_and_not_drawn_without_it(tmp_path):
-    drawing = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 9 9"><path d="M0 0h9v9H0z"/><g>{}</g></svg>'
-    (tmp_path / "lettered.svg").write_text(drawing.format('<text y="5"><tspan>Ark</tspan></text>'))
-    (tmp_path / "stray.svg").write_text(drawing.format("<text> </text>"))
-
-    with pytest.raises(InputError, match="Convert the text to outlines"):
-        read_picture(tmp_path / "lettered.svg")
-    assert read_picture(tmp_path / "stray.svg").getpixel((9, 9)) == (0, 0, 0)
 
 
 def test_a_cutout_and_its_copy_on_white_each_come_back_as_they_are(blora, tmp_path):

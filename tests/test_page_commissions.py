@@ -1,5 +1,6 @@
 """Client work on the page, in Chromium."""
 
+import csv
 import zipfile
 
 import numpy as np
@@ -164,3 +165,28 @@ def test_a_draft_is_a_switch_and_is_drawn_in_full_with_one_click(visit, equipped
 
         expect(page.locator("#caption")).not_to_contain_text("draft")
         assert (draft.draft, Recipe.from_png(result_of(page))) == (True, draft.with_alpha(0.5).but(draft=False))
+
+
+def test_a_folders_subfolders_name_its_photos_and_each_has_its_own_frame(page, tmp_path):
+    for place, picture in (("monday/1", CAT), ("tuesday/1", BOAT), (".trash/1", COFFEE)):
+        (path := tmp_path / "shoot" / f"{place}.jpg").parent.mkdir(parents=True)
+        Image.open(picture).resize((200, 200)).save(path)
+    add(page, style=NIGHT)
+    page.get_by_label("Width").fill("160")
+    page.get_by_label("16:9").check()
+    page.locator("#content-slot [webkitdirectory]").set_input_files(tmp_path / "shoot")
+    click(page, "Different photos")
+
+    click(page, "Move the frame")
+    for key, button in (("ArrowUp", "on to the next photo"), ("ArrowDown", "Apply")):
+        for _ in range(12):
+            page.locator("dialog .box").press(key)
+        click(page, button)
+    expect(page.locator(".chip")).to_have_text(["2 frames moved"])
+    press_create(page)
+
+    expect(page.locator("#create-board .count")).to_have_text("2 of 2 drawn")
+    archive = zipfile.ZipFile(download(page, "Download PNGs"))
+    rows = list(csv.DictReader(archive.read("settings.csv").decode("utf-8-sig").splitlines()))
+    assert sorted(row["file"].partition("_")[0] for row in rows) == ["monday-1", "tuesday-1"]
+    assert [row["down"] for row in rows] == ["0.0", "1.0"]

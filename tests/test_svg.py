@@ -19,12 +19,12 @@ from PIL import Image
 from benchmarks.svg import FIGMA_SHADOW, drawing, embedded, png_of_zeros
 from blora_core import InputError, read_picture
 from blora_core.values import picture as picture_reader
-from blora_core.values import svg
-from blora_core.values.confined import run_confined
 from blora_core.values.picture import encoded, frame_count, is_cutout, picture_size, pixel_count, read_cutout
-from blora_core.values.svg_effects import affordable_side, coverage_probe
-from blora_core.values.svg_properties import PROPERTIES
-from blora_core.values.svg_rewrite import drawable
+from blora_core.values.svg import reader as svg
+from blora_core.values.svg.confined import run_confined
+from blora_core.values.svg.effects import affordable_side, coverage_probe
+from blora_core.values.svg.properties import PROPERTIES
+from blora_core.values.svg.rewrite import drawable
 from blora_core.values.value import digest
 
 from .support import ROOT
@@ -389,7 +389,7 @@ def test_a_filter_that_never_ends_is_stopped_and_not_tried_again_at_once(file, c
             read(path)
 
     assert len(children) == 1
-    assert not [child for child in psutil.Process().children() if "svg_renderer" in " ".join(child.cmdline())]
+    assert not [child for child in psutil.Process().children() if "svg.renderer" in " ".join(child.cmdline())]
 
 
 def test_a_drawing_that_needs_too_much_memory_at_full_size_comes_at_the_small_one(file, monkeypatch):

@@ -18,7 +18,7 @@ from blora_core.scripting.filling import Filler
 from blora_core.scripting.options import ALL_OPTIONS, Options
 from blora_core.scripting.session import equipped
 from blora_core.studio import Output, Studio
-from blora_core.values.picture import FORMATS
+from blora_core.values.delivery import FORMATS
 
 from .runtime.site import Site
 

@@ -11,13 +11,13 @@ from typing import Any
 import gradio as gr
 from gradio import route_utils
 from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from blora_core.errors import InputError
-from blora_core.studio import Config, Host, Sharing, is_loopback
+from blora_core.studio import Config, Host, Sharing
 from blora_core.values.model_spec import ModelSpec
 
 from .api import MOST_CALLERS, build_api
+from .runtime.guard import HostGuard
 from .runtime.links import Links
 from .runtime.site import Site
 from .runtime.theme import THEME
@@ -54,9 +54,7 @@ def running(
     studios = Host.start(config, spec, sharing)
     site = Site(studios, Links(studios))
     setattr(route_utils, "GradioUploadFile", PrivateUpload)  # noqa: B010
-    # Without a login, only the host's name tells this page from a site that has pointed its own at 127.0.0.1.
-    private = sharing.mode == "local" and is_loopback(host)
-    guard = Middleware(TrustedHostMiddleware, allowed_hosts=[host, f"[{host}]", "localhost", "127.0.0.1"])
+    guards = [Middleware(HostGuard, names=[host, *sharing.hosts])] if sharing.mode == "local" else []
     page = build_page(site)
     # Only the API uses Gradio's queue, whose loops would otherwise wake a thousand times a second.
     page._queue.sleep_when_free, page._queue.progress_update_sleep_when_free = 0.05, 1
@@ -66,7 +64,7 @@ def running(
             server_port=port,
             auth=list(sharing.users.items()) or None,
             max_file_size=studios.upload_limit,
-            app_kwargs={"routes": site.links.routes, "middleware": [guard] if private else []},
+            app_kwargs={"routes": site.links.routes, "middleware": guards},
             theme=THEME,
             css_paths=sorted(_STATIC.glob("*.css")),
             head="".join(f"<script>{path.read_text(encoding='utf-8')}</script>" for path in _STATIC.glob("*.js")),

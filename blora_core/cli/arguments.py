@@ -11,9 +11,9 @@ from ..requests.request import COMPOSITION, FINISH, OPTIONS, SAMPLING
 from ..scripting.options import ALL_OPTIONS
 from ..values.blocks import Block
 from ..values.declaration import Option
+from ..values.delivery import FORMATS
 from ..values.layouts import Layout
 from ..values.methods import METHODS
-from ..values.picture import FORMATS
 from ..values.training import B_LORA, FILE_METHODS
 
 _FINISH = "The mini model chooses the colours, and a classic painter adds the detail."
@@ -53,7 +53,7 @@ def build_parser() -> Parser:
     _batch(command("batch", ".batch", "restyle many photos, learning only the style"))
     _pack(command("pack", ".handover", "write results, with all that they need, for another library", model=False))
     unpack = command("unpack", ".handover", "add such a file to this library", model=False)
-    unpack.add_argument("pack", type=Path, metavar="FILE.zip")
+    unpack.add_argument("pack", type=Path, metavar="FILE.blora")
     _convert(command("convert", ".convert", "rewrite an adapter file for another tool", model=False))
     _grid(command("grid", ".grids", "draw every content in every style, as a sheet and its cells"))
     _grid(evaluate := command("evaluate", ".grids", "draw a grid and score its likeness to the pictures"))
@@ -95,7 +95,7 @@ def _batch(parser: argparse.ArgumentParser) -> None:
 
 
 def _pack(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", required=True, type=Path, metavar="FILE.zip")
+    parser.add_argument("--out", required=True, type=Path, metavar="FILE.blora")
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--starred", action="store_true", help="default: all results and studies")
     which.add_argument("--project", metavar="NAME")

@@ -8,13 +8,15 @@ from ..store.config import Config
 from ..store.files import drafting
 from ..store.library import Library
 from ..store.marks import lone_cells, marked
-from ..store.packing import packed, summary, what_is_missing
-from ..store.packing import unpack as unpack_into
+from ..store.packing import SUFFIX, packed, what_is_missing
+from ..store.unpacking import summary
+from ..store.unpacking import unpack as unpack_into
 
 
 def pack(options: Namespace) -> None:
-    check_destination(options.out, ".zip", ())
+    check_destination(options.out, ".zip" if options.out.suffix.lower() == ".zip" else SUFFIX, ())
     library = Library(Config.from_environment())
+    library.tidy()
     chosen = options.starred or options.project is not None
     keys = (
         marked(library, options.project)
@@ -34,7 +36,7 @@ def pack(options: Namespace) -> None:
 
 
 def unpack(options: Namespace) -> None:
-    if not options.pack.is_file():
+    if not options.pack.exists():
         raise InputError(f"{options.pack} cannot be opened: there is no such file.")
     library = Library(Config.from_environment())
-    print(summary(library, unpack_into(library, options.pack, lambda _: None)))
+    print(summary(library, unpack_into(library, options.pack)))

@@ -8,6 +8,7 @@ from ..scripting.execution import execute
 from ..scripting.options import Options
 from ..scripting.session import draw
 from ..store.files import without_system_files, write_atomically
+from ..values.delivery import in_format
 from ..values.training import B_LORA, FILE_METHODS, Training
 from .reporting import say, say_if_unfinished, started
 
@@ -17,6 +18,7 @@ def train(options: Namespace) -> None:
     check_destination(options.out, ".safetensors", pictures)
     with started(options) as studio:
         card = studio.intake.pictures(pictures, _training(options, studio.spec.profile.training))
+        say(card.left_out)
         execute(studio, studio.plan.learning(card), options.device)
         write_atomically(options.out, studio.files.adapter(card.key).to_bytes())
         print(f"Wrote {options.out}. Its trigger is {card.origin.trigger}.")
@@ -27,7 +29,7 @@ def stylize(arguments: Namespace) -> None:
     suffix = check_picture_destination(arguments.out, options.inputs)
     with started(arguments, options) as studio:
         result = draw(studio, options, arguments.device, say)
-        write_atomically(arguments.out, studio.files.picture(result.key, suffix))
+        write_atomically(arguments.out, in_format(studio.files.path(result.key), suffix))
         print(f"Wrote {arguments.out}: {result.recipe.main_text}")
         say_if_unfinished(studio, result.recipe)
 

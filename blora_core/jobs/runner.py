@@ -126,7 +126,8 @@ class Runner:
         if recipe.finish and recipe.styles and recipe.megapixels > 0.5:  # Small pictures cost more for their size.
             pace["finishing"] = drawer.seconds["finishing"] / recipe.megapixels
         self._note_pace(**pace)
-        return lambda: library.write(output.key, output.to_png(picture, sum(drawer.seconds.values())))
+        seconds = sum(drawer.seconds.values())
+        return lambda: library.write(output.key, output.to_png(picture, seconds, library.credits(recipe)))
 
     def _select(self, library: Library, task: Select) -> Work:
         yield Progress(done=0, total=1)

@@ -54,7 +54,7 @@ def _cutout(library: Library, view: View) -> Image.Image:
 def _mask(library: Library, recipe: Recipe) -> Image.Image:
     source = recipe.source
     assert source and source.mask and source.mask_key  # noqa: PT018
-    mask = viewed(read_mask(library.path(source.mask_key)), source.view)
+    mask = viewed(read_mask(library.path(source.mask_key), own=source.masked_by_itself), source.view)
     return ImageOps.invert(mask) if source.mask.inverted else mask
 
 

@@ -10,7 +10,7 @@ from ..store.card import Card
 from ..values.adapter import Trigger
 from ..values.blocks import Block
 from ..values.declaration import ONE_OR_SEVERAL, Option, options_of
-from ..values.framing import WIDTH, Shape, Share, View
+from ..values.framing import SIDE, Shape, Share, View
 from ..values.methods import DEFAULT_METHOD, METHODS, Method, MethodName
 from ..values.recipe import BRUSH, KEEP_COLOURS, MOST_VARIATIONS, PRESET, Weight
 from ..values.settings import GUIDANCE, STEPS, Sampler, Spacing
@@ -101,7 +101,7 @@ class Request(Value):
     ] = False
 
     size: Annotated[str, Option("Size", "The default is a megapixel in the content's aspect", "WxH|W:H")] = ""
-    width: Annotated[int | None, WIDTH, Option("Width", "In that ratio, or in the content's", "N")] = None
+    width: Annotated[int | None, SIDE, Option("Width", "In that ratio, or in the content's", "N")] = None
     # `edited` gives these two to the picture that is framed. They stay here only where there is none.
     across: Annotated[Share, Option("Framing across", "Which part another shape takes, from left to right")] = 0.5
     down: Annotated[Share, Option("Framing down", "The same from top to bottom")] = 0.5

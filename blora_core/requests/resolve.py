@@ -8,7 +8,7 @@ from ..store.library import Library
 from ..store.output import Output
 from ..values import vocabulary
 from ..values.finishers import NO_FINISH, TILES, Brief, Finisher
-from ..values.framing import Size, View
+from ..values.framing import LEAST_SIDE, MOST_SIDE, Size, View
 from ..values.model_spec import ModelSpec
 from ..values.recipe import Finish, Recipe
 from ..values.settings import Profile, Sampling
@@ -37,6 +37,7 @@ def resolve(request: Request, library: Library, spec: ModelSpec) -> Resolved:
     _check_method(request, spec.profile)
     adapters = find_adapters(request, library, spec)
     sizes = finisher.sizes(_brief(request, finisher, library, spec))
+    _check_size(sizes.painted or sizes.resized or sizes.drawn)
     frame = request.subject or request
     recipe = Recipe(
         model=spec.model,
@@ -80,6 +81,13 @@ def _check_method(request: Request, profile: Profile) -> None:
         raise InputError(f"{method.label} takes exactly one style: a picture, or a moodboard.")
     if method.shared_attention and (request.draft or _asks_for_a_layout(request)):
         raise InputError(f"{method.label} can neither draw a draft nor keep a composition.")
+
+
+def _check_size(size: Size) -> None:
+    if not all(LEAST_SIDE <= side <= MOST_SIDE for side in size):
+        raise InputError(
+            f"That size would be {size[0]}x{size[1]}, and each side must be from {LEAST_SIDE} to {MOST_SIDE}."
+        )
 
 
 def _check_subject(request: Request, recipe: Recipe, spec: ModelSpec) -> None:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import InputError
-from ..values.picture import FORMATS
+from ..store.files import remove_abandoned_drafts
+from ..values.delivery import FORMATS
 
 
 def check_destination(path: Path, suffix: str, inputs: Iterable[Path | None]) -> None:
@@ -15,6 +16,7 @@ def check_destination(path: Path, suffix: str, inputs: Iterable[Path | None]) ->
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"{path} cannot be written: {folder} is not a folder that you may write to.")
     protect_inputs(path, inputs)
+    remove_abandoned_drafts(path.parent)
 
 
 def check_picture_destination(path: Path, inputs: Iterable[Path]) -> str:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..requests.request import Picture, Request
+from ..store.card import Card
 from ..store.files import without_system_files
 from ..store.output import Output
 from ..studio import Studio
@@ -21,7 +22,7 @@ class Filler:
         request = self.without_a_source()
         if path := self.options.source:
             card = self.studio.intake.pictures([path], self.studio.spec.profile.training)
-            request = request.but(source=Picture.of(card))
+            request = request.but(source=self.noted(card, path))
         if request.subject:
             return request.with_subject(self.masked_and_framed(request.subject))
         if self.options.mask:
@@ -63,8 +64,11 @@ class Filler:
             card = intake.pictures(without_system_files([path]), intake.spec.profile.training, name=path.resolve().name)
         else:
             card = intake.files([path], trigger=trigger, whole=whole or self.options.whole)
+        return self.noted(card, path)
+
+    def noted(self, card: Card, path: Path) -> Picture:
         if card.left_out:
-            self.notes.append(f"{path.name}: {card.left_out}")
+            self.notes.append(card.left_out if card.uploads else f"{path.name}: {card.left_out}")
         return Picture.exactly(card)
 
     @property

@@ -16,11 +16,11 @@ from PIL import Image
 
 from ..jobs.queue import Jobs
 from ..store.config import Config
-from ..store.files import write_atomically
+from ..store.files import remove_abandoned_drafts, write_atomically
 from ..store.output import Output
 from ..studio import Studio
+from ..values.delivery import in_format, noted_png
 from ..values.model_spec import MINI, ModelSpec, find_controlnet, find_model
-from ..values.picture import delivered, noted_png
 from ..values.recipe import Recipe
 from .destination import check_picture_destination
 from .execution import execute
@@ -37,6 +37,7 @@ def local_studio(model: str | None, device: str | None, options: Options | None 
         model = MINI
     config, spec = Config.from_environment(), _spec(model, device)
     with equipped(Studio(config, spec, Jobs(config, spec)), options).holding() as studio:
+        remove_abandoned_drafts(studio.library.root)
         yield studio
 
 
@@ -66,10 +67,10 @@ def stylize(
         suffix = check_picture_destination(Path(out), options.inputs) if out else ""
         with local_studio(os.fspath(model or os.getenv("BLORA_MODEL") or ""), device, options) as studio:
             result = draw(studio, options, device, partial(warnings.warn, stacklevel=4))
-            png = studio.files.path(result.key).read_bytes()
+            png = studio.files.path(result.key)
     if out:
-        write_atomically(Path(out), delivered(png, suffix))
-    return Image.open(io.BytesIO(png))
+        write_atomically(Path(out), in_format(png, suffix))
+    return Image.open(io.BytesIO(png.read_bytes()))
 
 
 def _as_files(value: Any, stem: Path) -> Any:
@@ -83,7 +84,9 @@ def _as_files(value: Any, stem: Path) -> Any:
     if "blora" in value.info:
         path.write_bytes(noted_png(value, {"blora": value.info["blora"]}))
     else:
-        value.save(path, "PNG" if value.mode in _PNG_MODES else "TIFF", exif=value.getexif(), compress_level=1)
+        resolution = {"dpi": value.info["dpi"]} if "dpi" in value.info else {}
+        kind = "PNG" if value.mode in _PNG_MODES else "TIFF"
+        value.save(path, kind, exif=value.getexif(), compress_level=1, **resolution)
     return path
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from ..errors import InputError
 from ..values import wording
-from ..values.picture import delivered
+from ..values.delivery import in_format
 from ..values.recipe import Recipe
 from ..values.settings import Sampling
 from .library import Library
@@ -58,7 +58,7 @@ def _named_files(library: Library, keys: Iterable[str], suffix: str) -> Iterator
         with suppress(InputError, FileNotFoundError):  # It was deleted meanwhile.
             recipe = library.recipe(key)
             name = names.new(wording.file_stem(recipe), suffix)
-            yield name, delivered(library.path(key).read_bytes(), suffix)
+            yield name, in_format(library.path(key), suffix)
             rows.append([name, *_settings(recipe)])
     yield "settings.csv", codecs.BOM_UTF8 + table(rows)  # Excel needs the mark for names with accents.
 

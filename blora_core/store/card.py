@@ -10,6 +10,7 @@ from pydantic import Field
 from ..errors import InputError
 from ..values.adapter import Adapter, Origin
 from ..values.blocks import CONTENT, STYLE, Block
+from ..values.credits import Credits
 from ..values.framing import Crop, View
 from ..values.model_spec import ModelSpec
 from ..values.recipe import AdapterRef
@@ -30,11 +31,12 @@ class Card(Stored):
     crop: Crop = Crop()
     own_crops: tuple[Crop, ...] = ()  # One for each upload, where they differ.
     squeezed: bool = False  # Whether the whole frame was squeezed into the learned size, instead of cut to it.
-    left_out: str = ""  # What an imported file held besides.
+    left_out: str = ""  # What its files held besides.
+    credits: Credits | None = None  # Of the file that its pixels last came in. An older card's are its original's.
     unlisted: Annotated[bool, Field(alias="lab")] = False  # Made for a study, a batch or another adapter.
     provisional: bool = False  # Until it is learned, it stays only while something needs it.
     base: Digest | None = None  # The card whose pictures it learns in another way.
-    created: float = Field(default_factory=time.time)
+    created: float = Field(default_factory=time.time, ge=0, lt=1e11)
     chosen: float = 0  # When it was last picked from among its picture's versions.
     tuned: str = ""  # How its steps, rank and rate differ from its model's own.
 

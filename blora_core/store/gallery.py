@@ -70,9 +70,8 @@ class Gallery:
         for batch, together in groupby(self.library.history(), lambda key: key[:-4].split("-", 2)[1:2] or [key]):
             keys = tuple(together)[::-1]
             started = keys[0].removeprefix("results/").partition("-")[0]
-            yield Entry(
-                int(started) / 1e9 if started.isdecimal() else 0, f"batches/{batch[0]}" if keys[1:] else keys[0], keys
-            )
+            created = int(started) / 1e9 if started.isdecimal() and len(started) < 20 else 0
+            yield Entry(created, f"batches/{batch[0]}" if keys[1:] else keys[0], keys)
 
 
 def is_study(key: str) -> bool:

@@ -1,38 +1,37 @@
 """How pictures and adapter files become cards in a library."""
 
 import itertools
-import math
 import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from PIL import Image
 
 from ..errors import InputError
 from ..values.adapter import TRIGGER_PLACE, Adapter, Origin, imported_id, read_adapter
-from ..values.framing import Crop, framed, training_size
+from ..values.credits import read_credits
+from ..values.delivery import noted_png
+from ..values.framing import Crop
+from ..values.mask import check_mask
 from ..values.model_spec import ModelSpec
-from ..values.picture import noted_png, picture_size, pixel_count, read_cutout, read_picture
+from ..values.picture import frame_count, picture_size
 from ..values.recipe import Recipe
 from ..values.source import Mask, mask_key
 from ..values.text import clean_name, group_name
 from ..values.training import MAX_PICTURES, Training
 from ..values.value import Stored, digest
 from .card import Card, Family
+from .frames import all_pixels, frame_of, lookalikes_id
 from .holds import Hold
 from .hub import HubAdapter
 from .library import Library
 from .sharing import MB, Limits
 
 MAX_BATCH = 200
-HUGE_PIXELS = 52_000_000
-
-
-class MaskError(InputError):
-    """A mask does not fit one picture, and may fit the next."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Intake:
             raise InputError("A picture gets its own trigger. Give one only for an adapter file.")
         return self.pictures(paths, training or self.spec.profile.training)
 
-    def photos(self, paths: Sequence[Path]) -> tuple[dict[Path, Card], list[str]]:
+    def photos(self, paths: Sequence[Path]) -> tuple[dict[Path, Card], dict[Path, str]]:
         """A card for each photo of a batch, which is not listed, and what is wrong with each file that gives none."""
         if len(paths) > MAX_BATCH:
             raise InputError(f"A batch has up to {MAX_BATCH} pictures, not {len(paths)}.")
@@ -76,7 +75,7 @@ class Intake:
         with ThreadPoolExecutor(2) as threads:
             found = dict(zip(paths, threads.map(card_or_problem, paths), strict=True))
         cards = {path: one for path, one in found.items() if isinstance(one, Card)}
-        return cards, [one for one in found.values() if isinstance(one, str)]
+        return cards, {path: one for path, one in found.items() if isinstance(one, str)}
 
     def mask(self, path: Path, card: Card, *, inverted: bool = False) -> Mask:
         """A mask for a card's first picture."""
@@ -84,9 +83,9 @@ class Intake:
             raise InputError(f"{card.name} came without its picture, so no part of it can be kept.")
         (width, height), own = picture_size(path), picture_size(self.library.path(card.upload_keys[0]))
         if abs(width * own[1] / (height * own[0]) - 1) > 0.02:
-            raise MaskError(f"The mask is {width}x{height}, which is not the shape of {card.name}, {own[0]}x{own[1]}.")
-        read_picture(path, 64)
+            raise InputError(f"The mask is {width}x{height}, which is not the shape of {card.name}, {own[0]}x{own[1]}.")
         mask = Mask(file=digest(data := path.read_bytes()), inverted=inverted)
+        check_mask(path, inverted=inverted, own=mask.file == card.uploads[0])
         if mask.file != card.uploads[0]:
             self.check_room(len(data))
             self.library.write(mask_key(card.uploads[0], mask.file), data)
@@ -110,11 +109,11 @@ class Intake:
         self.check_room(*(path.stat().st_size for path in new_files))
         crops = [*crops, *[Crop()] * (len(paths) - len(crops))]
         with ThreadPoolExecutor(2) as threads:  # Pillow decodes without the GIL.
-            frames = list(threads.map(self._frame, paths, crops))
+            frames = list(threads.map(partial(frame_of, spec=self.spec), paths, crops))
         uploads = tuple(digest(path.read_bytes()) for path in paths)
         origin = self._origin(paths, frames, training)
         if self._has_a_lookalike(origin, uploads, paths):
-            frames = [(digest(one, _all_pixels(path)), frame) for (one, frame), path in zip(frames, paths, strict=True)]
+            frames = [(lookalikes_id(one, path), frame) for (one, frame), path in zip(frames, paths, strict=True)]
             origin = self._origin(paths, frames, training)
         card = Card(
             id=origin.id,
@@ -129,6 +128,8 @@ class Intake:
             crop=crops[0],
             own_crops=tuple(crops) if len(set(crops)) > 1 else (),
             squeezed=self.spec.finisher.squeezes,
+            left_out=" ".join(filter(None, map(_further_frames, new_files))),
+            credits=read_credits(paths[0]) if paths[0] in new_files else None,
         )
         self._hold(card)
         return self._keep(card, paths, dict(frames))
@@ -178,11 +179,7 @@ class Intake:
     def check_room(self, *sizes: int) -> None:
         if self.limits:
             self.limits.check(upload_mb=max(sizes, default=0) / MB)
-        self.check_total(sum(sizes))
-
-    def check_total(self, size: int) -> None:
-        if self.limits:
-            self.limits.check_room(self.library, size)
+            self.limits.check_room(self.library, sum(sizes))
 
     def _origin(self, paths: Sequence[Path], frames: Sequence[tuple[str, Image.Image]], training: Training) -> Origin:
         by_id = dict(frames)
@@ -200,7 +197,7 @@ class Intake:
         known = self.library.find_card(origin.id)
         if not (known and known.uploads != uploads and self._has_originals(known)):
             return False
-        return set(map(_all_pixels, paths)) != {_all_pixels(self.library.path(key)) for key in known.upload_keys}
+        return set(map(all_pixels, paths)) != {all_pixels(self.library.path(key)) for key in known.upload_keys}
 
     def _hold(self, card: Card) -> None:
         if self.hold:
@@ -210,8 +207,9 @@ class Intake:
     def _keep(self, card: Card, paths: Sequence[Path], frames: Mapping[str, Image.Image]) -> Card:
         known = self.library.find_card(card.id)
         if known and self._has_originals(known):
+            card = card.but(credits=card.credits or known.credits)
             if card.unlisted:
-                return known
+                return self.library.save_card(known.but(credits=card.credits, left_out=card.left_out))
             # The same pixels from another file: results refer to the first one, which stays the original.
             cropped = card if card.uploads == known.uploads else known
             card = card.but(
@@ -241,19 +239,6 @@ class Intake:
         names = (f"{wanted} {number}" for number in itertools.count(2))
         return next(name for name in itertools.chain([wanted], names) if name not in taken)
 
-    def _frame(self, path: Path, crop: Crop) -> tuple[str, Image.Image]:
-        """The pixels to learn, and their id."""
-        profile, squeeze = self.spec.profile, self.spec.finisher.squeezes
-        # Only a huge one is reduced first, since that gives other pixels than the same picture in another format does.
-        huge = pixel_count(path) > HUGE_PIXELS
-        picture = read_picture(path, math.ceil(2 * profile.side * crop.magnification) if huge else None)
-        own_size = crop.size_in(picture_size(path) if huge else picture.size)
-        size = training_size((1, 1) if profile.square_only else own_size, profile.side)
-        frame = framed(picture, size, crop, squeeze=squeeze)
-        aspect = own_size[0] / own_size[1]
-        squeezed_from = [f"{aspect:.3f}"] if squeeze and aspect != size[0] / size[1] else []
-        return digest(str(size), frame.tobytes(), *squeezed_from), frame
-
     def _twin(self, adapter: Adapter) -> Card | None:
         """The card that this file was exported from, if it is unchanged."""
         origin = adapter.origin
@@ -263,8 +248,9 @@ class Intake:
         return None
 
 
-def _all_pixels(path: Path) -> str:
-    return digest(read_cutout(path).tobytes())
+def _further_frames(path: Path) -> str:
+    count = frame_count(path)
+    return f"{clean_name(path.name)} has {count} frames or pages, and only the first is used." if count > 1 else ""
 
 
 def _trigger(prompt: str, pictures: Sequence[str]) -> str:

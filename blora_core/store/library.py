@@ -17,18 +17,21 @@ from PIL import Image
 
 from ..errors import InputError
 from ..values.adapter import imported_id, read_adapter
+from ..values.credits import Credits, read_credits
+from ..values.delivery import FORMATS, in_format
 from ..values.framing import Size, View, viewed
 from ..values.picture import encoded, is_cutout, picture_size, read_picture
 from ..values.recipe import Recipe
 from ..values.value import Stored, digest
 from .card import Card, Family, adapter_key, by_family, entry_key
 from .config import Config
-from .files import write_atomically
+from .files import remove_abandoned_drafts, write_atomically
 from .listing import listed
 from .output import Output
 
 LOCAL = "local"  # The owner of the one library in local mode.
 THUMBNAIL, LARGE = 384, 1280
+CONVERSIONS_KEPT = 8
 _KEY = re.compile(r"[a-z]+/[0-9a-z-]+(\.[a-z]+)?")
 _Stored = TypeVar("_Stored", bound=Stored)
 log = logging.getLogger(__name__)
@@ -83,6 +86,12 @@ class Library:
             self.path(key).unlink(missing_ok=True)
             for side in (THUMBNAIL, LARGE):
                 self._thumbnail_path(key, side).unlink(missing_ok=True)
+            for suffix in FORMATS:
+                self._conversion_path(key, suffix).unlink(missing_ok=True)
+
+    def tidy(self) -> None:
+        """Remove what killed processes left half written."""
+        remove_abandoned_drafts(self.root, *filter(Path.is_dir, self.root.glob("[a-z]*")))
 
     def lock(self, card: Card) -> AbstractContextManager[object]:
         """Keeps a command and a worker, or two commands, from learning the same adapter at once."""
@@ -167,6 +176,13 @@ class Library:
     def output(self, key: str) -> Output:
         return Output.read(self.path(key), key)
 
+    def credits(self, recipe: Recipe) -> Credits | None:
+        """Those of the photo that a recipe is a picture of."""
+        card = self.find_card(recipe.subject_id)
+        if not (card and card.uploads and self.has(card.upload_keys[0])):
+            return None
+        return card.credits or read_credits(self.path(card.upload_keys[0]))
+
     def has_picture(self, key: str) -> bool:
         """Whether `picture` can give it."""
         if not key.startswith("views/"):
@@ -200,6 +216,22 @@ class Library:
             picture.thumbnail((side, side))
             write_atomically(path, encoded(picture, "JPEG"))
         return path
+
+    def converted(self, key: str, suffix: str) -> Path:
+        """A result in one of `FORMATS`. However many ask at once it is converted once, and the latest few are kept."""
+        if suffix == "png":
+            return self.path(key)
+        with FileLock(self.scratch / "locks" / "converting"):
+            if not (path := self._conversion_path(key, suffix)).exists():
+                write_atomically(path, in_format(self.path(key), suffix))
+            path.touch()
+            for old in sorted(path.parent.glob("[!.]*"), key=os.path.getmtime)[:-CONVERSIONS_KEPT]:
+                with suppress(OSError):  # Windows keeps one that is being sent.
+                    old.unlink()
+        return path
+
+    def _conversion_path(self, key: str, suffix: str) -> Path:
+        return self.scratch / "conversions" / f"{digest(key)}.{suffix}"
 
     def _thumbnail_path(self, key: str, side: int) -> Path:
         return self.scratch / "thumbnails" / f"{digest(key)}-{side}.jpg"

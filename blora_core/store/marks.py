@@ -1,5 +1,9 @@
 """Stars and projects. Each marked picture or study has a small file of its own."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from ..values.value import Stored, Text, digest
 from .library import Library
 from .listing import listed
@@ -7,7 +11,7 @@ from .study import References
 
 
 class Mark(Stored):
-    key: str
+    key: Annotated[str, Field(pattern=r"^(results|cells|studies)/[0-9a-z-]+\.(png|json)$")]
     starred: bool = False
     projects: frozenset[Text] = frozenset()
 

@@ -7,6 +7,7 @@ from typing import Self
 
 from PIL import Image
 
+from ..values.credits import Credits
 from ..values.recipe import Recipe, note_in
 from ..values.value import Stored, Value, digest
 
@@ -33,8 +34,8 @@ class Output(Value):
     def read(cls, png: Path, key: str = "") -> Self:
         return cls(recipe=Recipe.from_png(png), key=key, request=note_in(png, "blora-request"))
 
-    def to_png(self, picture: Image.Image, seconds: float = 0) -> bytes:
-        return self.recipe.to_png(picture, seconds, self.request)
+    def to_png(self, picture: Image.Image, seconds: float = 0, credits: Credits | None = None) -> bytes:
+        return self.recipe.to_png(picture, seconds, self.request, credits)
 
     def score_key(self, scorer: str) -> str:
         return f"scores/{digest(self.recipe.id, scorer)}.json"

@@ -1,30 +1,21 @@
 """Work as one file for another library: pictures and studies, with all that it takes to draw them again."""
 
-import json
-import shutil
-import tempfile
-import zipfile
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..errors import InputError, failing_as
-from ..values.adapter import imported_id, read_adapter
-from ..values.picture import pixel_count
+from ..errors import InputError
 from ..values.recipe import Recipe
-from ..values.value import Stored, digest
+from ..values.value import Stored
 from .archive import zipped
-from .card import Card
 from .gallery import is_study, outputs_of
 from .index import index_of
-from .library import Library, is_key
-from .marks import Mark, mark_key, mark_of
-from .study import Study, open_study, picks_key
+from .library import Library
+from .marks import mark_key, mark_of
+from .study import open_study, picks_key
 
-_MERGED = ("marks/", "cards/")  # Where both libraries have such a file, it gets something of each.
 MANIFEST = "blora-pack.json"
-MAX_FILES, MAX_FILE_BYTES, MAX_JSON_BYTES = 200_000, 2 * 2**30, 32 * 2**20
+SUFFIX = ".blora"  # Safari would unpack a download that is called a zip.
 
 
 def packed(library: Library, keys: Iterable[str], projects: Collection[str] | None = None) -> Iterator[bytes]:
@@ -99,110 +90,3 @@ class _Contents:
 
     def _add_files(self, *keys: str) -> None:
         self.files |= {key: self.library.path(key) for key in keys if self.library.has(key)}
-
-
-def unpack(library: Library, pack: Path, check_room: Callable[[int], None]) -> list[str]:
-    """Add what the library lacks, and give those keys. All is checked first, and a failure changes nothing."""
-    problem = f"{pack.name} is damaged, or was not packed by B-LoRA Studio"
-    library.root.mkdir(parents=True, exist_ok=True)
-    with (
-        failing_as(problem),
-        zipfile.ZipFile(pack) as archive,
-        tempfile.TemporaryDirectory("", ".", library.root) as folder,
-    ):
-        entries = _entries(archive, problem)
-        new = [entry for entry in entries if not library.has(entry.filename) or entry.filename.startswith(_MERGED)]
-        size = sum(entry.file_size for entry in new)
-        check_room(size)
-        if size > shutil.disk_usage(library.root).free:
-            raise InputError(f"{pack.name} needs {size / 1e9:.1f} GB, and the disk has less than that free.")
-        for entry in new:
-            path = Path(archive.extract(entry, folder))
-            if not _CHECKS[path.parent.name](path):
-                raise InputError(f"{problem}: {entry.filename} is not what its name says.")
-        with failing_as(f"{pack.name} could not be added to the library"):
-            return _move_in(library, Path(folder), [entry.filename for entry in new])
-
-
-def summary(library: Library, added: Sequence[str]) -> str:
-    """What a hand-over has added, in a sentence or two."""
-    counts = Counter(key.partition("/")[0] for key in added)
-    if not counts:
-        return "The library already has all of that."
-    missing = what_is_missing(library, [key for key in added if key.startswith(("results/", "studies/"))])
-    pictures = counts["results"] + counts["cells"]
-    return f"Added pictures: {pictures}. Added adapters: {counts['adapters']}. {missing}".strip()
-
-
-def _entries(archive: zipfile.ZipFile, problem: str) -> list[zipfile.ZipInfo]:
-    listed = {entry.filename: entry for entry in archive.infolist() if not entry.is_dir()}
-    if MANIFEST not in listed or len(listed) > MAX_FILES:
-        raise InputError(f"{problem}.")
-    for name, entry in listed.items():
-        if name != MANIFEST and not (is_key(name) and name.partition("/")[0] in _CHECKS):
-            raise InputError(f"{problem}: it holds {name[:80]!r}.")
-        if entry.file_size > (MAX_JSON_BYTES if name.endswith(".json") else MAX_FILE_BYTES):
-            raise InputError(f"{problem}: {name} is too large.")
-    Stored.parse(archive.read(listed.pop(MANIFEST)))
-    return sorted(listed.values(), key=lambda entry: list(_CHECKS).index(entry.filename.partition("/")[0]))
-
-
-def _move_in(library: Library, folder: Path, keys: list[str]) -> list[str]:
-    """What is needed comes before what needs it."""
-    added: list[str] = []
-    changed: dict[str, bytes] = {}
-    try:
-        for key in keys:
-            if not library.has(key):
-                library.path(key).parent.mkdir(exist_ok=True)
-                (folder / key).rename(library.path(key))
-                added.append(key)
-            elif merged := _merged(library, key, (folder / key).read_bytes()):
-                changed[key] = library.path(key).read_bytes()
-                library.save(key, merged)
-    except BaseException:
-        library.remove(added)
-        for key, data in changed.items():
-            library.write(key, data)
-        raise
-    return added
-
-
-def _merged(library: Library, key: str, theirs: bytes) -> Stored | None:
-    """A mark gets the stars and projects of both, and a card is listed if either lists it."""
-    if key.startswith("marks/"):
-        mark = Mark.parse(theirs)
-        ours = mark_of(library, mark.key)
-        return ours.but(starred=ours.starred or mark.starred, projects=ours.projects | mark.projects)
-    card = library.load(key, Card)
-    return card.but(unlisted=False) if card and card.unlisted and Card.parse(theirs).listed else None
-
-
-def _is_adapter(path: Path) -> bool:
-    adapter = read_adapter(path, verify=True)
-    return path.name in {
-        f"{name}.safetensors" for name in (imported_id(adapter), adapter.origin.known and adapter.origin.id)
-    }
-
-
-def _is_hashed(path: Path) -> bool:
-    return path.name == digest(path.read_bytes())
-
-
-def _is_picture(path: Path) -> bool:
-    return pixel_count(path) > 0
-
-
-# By folder, whether a file is what its name says.
-_CHECKS: dict[str, Callable[[Path], object]] = {
-    "uploads": _is_hashed,
-    "pictures": _is_picture,
-    "masks": _is_picture,
-    "cards": lambda path: path.name == f"{Card.parse(path.read_bytes()).id}.json",
-    "adapters": _is_adapter,
-    "cells": lambda path: path.name == f"{Recipe.from_png(path).id}.png",
-    "results": lambda path: path.suffix == ".png" and Recipe.from_png(path),
-    "studies": lambda path: path.suffix == ".json" and Study.parse(path.read_bytes()),
-    "picks": lambda path: path.suffix == ".json" and json.loads(path.read_bytes()),
-    "marks": lambda path: f"marks/{path.name}" == mark_key(Mark.parse(path.read_bytes()).key),
-}

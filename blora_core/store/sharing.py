@@ -80,6 +80,7 @@ class Sharing(Value):
     limits: Limits | None = None
     expiry_hours: Annotated[PositiveFloat | None, Field(title="BLORA_EXPIRE_HOURS")] = None
     on_space: bool = False
+    hosts: tuple[str, ...] = ()  # Further names that local mode answers to.
 
     @classmethod
     def from_environment(cls, host: str) -> "Sharing":
@@ -88,7 +89,9 @@ class Sharing(Value):
         if mode == "local":
             if users:
                 raise InputError("BLORA_USERS has no effect with BLORA_MODE=local. Unset one of them.")
-            return cls(mode="local")
+            return cls(
+                mode="local", hosts=(*os.getenv("BLORA_HOSTS", "").split(","), *os.getenv("SPACE_HOST", "").split(","))
+            )
         limits = Limits().overridden(**{name: os.getenv(f"BLORA_MAX_{name.upper()}") for name in Limits.model_fields})
         hours = os.getenv("BLORA_EXPIRE_HOURS") or (24 if on_space else None)
         fields = {"mode": mode, "users": users, "limits": limits, "on_space": on_space}

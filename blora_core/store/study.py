@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ..errors import InputError
 from ..values.recipe import Recipe
@@ -22,7 +22,7 @@ class Heading(Value):
     always_in_id = ("picture",)
 
     label: Text
-    picture: str = ""  # The key of a reference picture.
+    picture: Annotated[str, Field(pattern=r"^([a-z]+/[0-9a-z-]+(\.[a-z]+)?)?$")] = ""  # The key of a reference picture.
 
     @classmethod
     def of(cls, card: Card) -> Self:
@@ -42,8 +42,19 @@ class Study(Stored):
     swapped: tuple[bool, ...] = ()  # In a blind pick, the rows whose two cells are shown the other way round.
     kind: Literal["grid", "lab", "batch"] = "grid"
     note: Text = ""  # What to look for.
+    left_out: tuple[Text, ...] = ()  # Of a batch: each file that it could not use, and why.
     started: float = 0  # Of a blind pick, so that repeating it starts a new tally.
     opened_as: Annotated[str, Field(exclude=True)] = ""
+
+    @model_validator(mode="after")
+    def _is_a_table(self) -> Self:
+        widths = [len(row) for row in self.cells]
+        in_pairs = not self.swapped or (
+            len(self.swapped) == len(self.rows) and widths == [2] * len(widths) and all(map(all, self.cells))
+        )
+        if widths != [len(self.columns)] * len(self.rows) or not (in_pairs and any(map(any, self.cells))):
+            raise InputError("The stored study is damaged.")
+        return self
 
     @cached_property
     def key(self) -> str:
@@ -59,6 +70,17 @@ class Study(Stored):
     @property
     def outputs(self) -> list[Output]:
         return [output for row in self.table for output in row if output]
+
+
+class Picks(Stored):
+    """What has been chosen in a blind pick."""
+
+    columns: dict[int, Literal[0, 1]] = {}  # The column picked in each row that has been judged.
+
+    @property
+    def wins(self) -> tuple[int, int]:
+        second = sum(self.columns.values())
+        return len(self.columns) - second, second
 
 
 class References:

@@ -4,22 +4,11 @@ import math
 import random
 import time
 from statistics import NormalDist
-from typing import Literal
 
 from ..errors import InputError
-from ..store.study import Study, picks_key
+from ..store.study import Picks, Study, picks_key
 from ..studio import Studio
-from ..values.value import Stored
 from .grid import LABELS, Dimension, Grid
-
-
-class Picks(Stored):
-    columns: dict[int, Literal[0, 1]] = {}  # The column picked in each row that has been judged.
-
-    @property
-    def wins(self) -> tuple[int, int]:
-        second = sum(self.columns.values())
-        return len(self.columns) - second, second
 
 
 def blind_study(studio: Studio, grid: Grid, setting: Dimension) -> Study:

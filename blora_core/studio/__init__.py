@@ -8,7 +8,7 @@ from ..store.desk import Desk
 from ..store.files import without_system_files
 from ..store.gallery import Entry, is_study
 from ..store.output import Output
-from ..store.sharing import Sharing, is_loopback
+from ..store.sharing import Sharing
 from ..store.study import Study
 from .host import Host
 from .shelves import FOLDERS, Shelves
@@ -31,7 +31,6 @@ __all__ = [
     "Studio",
     "Study",
     "adapter_key",
-    "is_loopback",
     "is_study",
     "without_system_files",
 ]

@@ -83,7 +83,7 @@ class Cards:
     def example(self, name: str, training: Training) -> Card:
         return self.workshop.intake.pictures([bundled("assets") / "examples" / name], training)
 
-    def photos(self, paths: Sequence[Path]) -> tuple[dict[Path, Card], list[str]]:
+    def photos(self, paths: Sequence[Path]) -> tuple[dict[Path, Card], dict[Path, str]]:
         """A batch's photos, and what is wrong with the other files. Those that a closed window left behind go."""
         before = time.time() - ABANDONED_SECONDS
         self.workshop.release(card for card in self.workshop.library.cards() if card.unlisted and card.created < before)

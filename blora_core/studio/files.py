@@ -12,7 +12,7 @@ from ..store.marks import marked
 from ..store.packing import packed
 from ..values.adapter import Adapter, read_adapter, with_name
 from ..values.mask import read_mask
-from ..values.picture import delivered, encoded
+from ..values.picture import encoded
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ class Files:
         return sketch_jpeg(self.library, content_id, style_id)
 
     def mask(self, key: str) -> bytes:
-        return encoded(read_mask(self.library.path(key), LARGE), "PNG")
+        return encoded(read_mask(self.library.path(key), LARGE, own=key.startswith("uploads/")), "PNG")
 
-    def picture(self, key: str, suffix: str) -> bytes:
-        return delivered(self.library.path(key).read_bytes(), suffix)
+    def converted(self, key: str, suffix: str) -> Path:
+        return self.library.converted(key, suffix)
 
     def zip(self, entries: Iterable[str], suffix: str) -> Iterator[bytes]:
         return pictures_zip(self.library, Gallery(self.library).pictures(*entries), suffix)

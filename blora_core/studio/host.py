@@ -7,8 +7,10 @@ from typing import Self
 from ..jobs.queue import Jobs
 from ..jobs.roster import Report
 from ..store.config import Config
+from ..store.library import Library
 from ..store.sharing import MB, Sharing
 from ..values.model_spec import ModelSpec
+from ..values.svg.reader import remove_old_renderings
 from .studio import Studio
 
 
@@ -25,6 +27,8 @@ class Host:
             spec = spec.but(profile=sharing.limits.fitted(spec.profile))
         for unfinished in config.uploads.glob("downloads-*"):  # A page would show them as still under way.
             shutil.rmtree(unfinished, ignore_errors=True)
+        for folder in config.home.glob("libraries/*"):
+            Library(config, folder.name).tidy()
         return cls(config, spec, sharing, Jobs(config, spec))
 
     @property
@@ -46,3 +50,4 @@ class Host:
 
     def tidy(self) -> None:
         self.sharing.expire(self.config)
+        remove_old_renderings()

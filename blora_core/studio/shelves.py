@@ -11,8 +11,9 @@ from ..store.index import index_of
 from ..store.library import THUMBNAIL
 from ..store.marks import Mark, lone_cells, mark_key, mark_of, marked, marks, save_mark
 from ..store.output import Output
-from ..store.packing import summary, unpack, what_is_missing
+from ..store.packing import what_is_missing
 from ..store.study import Study, open_study
+from ..store.unpacking import summary, unpack
 from ..values.picture import read_picture
 from ..values.text import counted
 from .workshop import Workshop
@@ -102,9 +103,7 @@ class Shelves:
     def unpack(self, packs: Iterable[Path]) -> str:
         """Open hand-overs, and say what they added."""
         library = self.workshop.library
-        return summary(
-            library, [key for pack in packs for key in unpack(library, pack, self.workshop.intake.check_total)]
-        )
+        return summary(library, [key for pack in packs for key in unpack(library, pack, self.workshop.limits)])
 
     # Deleting
 

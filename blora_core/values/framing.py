@@ -15,7 +15,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 WHOLE = (0.0, 0.0, 1.0, 1.0)
 LEAST_BOX = 0.02
 RATIOS = ("1:1", "4:5", "3:2", "16:9", "9:16")  # Those that people ask for.
-WIDTH = Field(ge=32, le=8192)
+LEAST_SIDE, MOST_SIDE = 32, 8192  # Of a result.
+SIDE = Field(ge=LEAST_SIDE, le=MOST_SIDE)
 
 
 class Crop(Value):
@@ -127,7 +128,7 @@ class Shape(Value):
 
     size: Size | None = None
     ratio: Size | None = None
-    width: Annotated[int | None, WIDTH] = None
+    width: Annotated[int | None, SIDE] = None
 
     @classmethod
     def typed(cls, size: str | None, width: object = None) -> Self:
@@ -150,8 +151,8 @@ class Shape(Value):
         return self.size or bounded_size(aspect, side)
 
 
-def bounded_size(shape: Size, side: int, longest: int = 8192, step: int = 1) -> Size:
+def bounded_size(shape: Size, side: int, longest: int = MOST_SIDE, step: int = 1) -> Size:
     """About `side` squared pixels in this aspect, as far as the limits on a side allow."""
     size = scaled(shape, side)
     shrink = min(1, longest / max(size)) / step
-    return max(round(size[0] * shrink) * step, 32), max(round(size[1] * shrink) * step, 32)
+    return max(round(size[0] * shrink) * step, LEAST_SIDE), max(round(size[1] * shrink) * step, LEAST_SIDE)

@@ -5,7 +5,7 @@ import mmap
 import struct
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from os import PathLike
 from pathlib import Path
@@ -14,23 +14,16 @@ from typing import Any
 import numpy as np
 import pi_heif
 from PIL import ExifTags, Image, ImageCms, ImageFilter, ImageOps, UnidentifiedImageError
-from PIL.PngImagePlugin import PngInfo
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from ..errors import InputError, one_line
 from .framing import Size, scaled
-from .svg import is_svg, page_count, rendered
+from .svg.reader import is_svg, page_count, rendered
 
 MAX_PIXELS = 120_000_000
 LARGE_PIXELS = 25_000_000
 _profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 SRGB = _profile[:24] + struct.pack(">6H", 2000, 1, 1, 0, 0, 0) + _profile[36:]  # With a date that stays the same.
-FORMATS: dict[str, tuple[str, dict[str, Any]]] = {
-    "png": ("PNG", {}),
-    "jpg": ("JPEG", {"quality": 95, "subsampling": 0}),
-    "webp": ("WEBP", {"quality": 95, "method": 2}),
-    "tif": ("TIFF", {"compression": "tiff_lzw"}),
-}
 Conversion = Callable[[Image.Image], Image.Image]
 # However many people upload at once, the process decodes one large picture and two smaller ones at a time.
 _large_decoder, _decoders = threading.BoundedSemaphore(1), threading.BoundedSemaphore(2)
@@ -56,7 +49,7 @@ def read_cutout(path: Path, least_side: int | None = None) -> Image.Image:
 
 
 def is_cutout(path: Path) -> bool:
-    with _opened(path) as picture:
+    with opened(path) as picture:
         possible = picture.has_transparency_data
     return possible and read_cutout(path, 256).mode == "RGBA"
 
@@ -73,10 +66,10 @@ def read_converted(
     path: str | PathLike[str], least_side: int | None, convert: Conversion, then: Conversion = lambda picture: picture
 ) -> Image.Image:
     """A file's upright picture after `convert`, which makes a new one from the file's own values, and after `then`."""
-    with _opened(path) as picture:
+    with opened(path) as picture:
         if least_side:
             picture.draft(None, (least_side, least_side))
-        with _turn_to_decode(picture):
+        with turn_to_decode(picture):
             picture.load()
             ImageOps.exif_transpose(picture, in_place=True)
             plain = convert(picture)
@@ -97,13 +90,13 @@ def _backdrop(cutout: Image.Image) -> str:
 
 def pixel_count(path: Path) -> int:
     """From the file's header."""
-    with _opened(path) as picture:
+    with opened(path) as picture:
         return picture.width * picture.height
 
 
 def frame_count(path: Path) -> int:
     """How many frames or pages a file has, from its headers. Previews, layers and an icon's sizes do not count."""
-    with _opened(path) as picture:
+    with opened(path) as picture:
         if is_svg(path):
             return page_count(path)
         if picture.format in ("MPO", "PSD"):
@@ -142,18 +135,20 @@ def _track_length(path: Path) -> int:
 
 def picture_size(path: Path) -> Size:
     """The size that `read_picture` gives. Only a PNG is decoded for it, since its EXIF can follow its pixels."""
-    with _opened(path) as picture, _turn_to_decode(picture) if picture.format == "PNG" else nullcontext():
+    with opened(path) as picture, turn_to_decode(picture) if picture.format == "PNG" else nullcontext():
         # Pillow gives a TIFF's size as upright already.
         on_its_side = picture.format != "TIFF" and picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         return (picture.height, picture.width) if on_its_side else picture.size
 
 
-def _turn_to_decode(picture: Image.Image) -> threading.BoundedSemaphore:
-    return _large_decoder if picture.width * picture.height > LARGE_PIXELS else _decoders
+def turn_to_decode(picture: Image.Image, cost: int = 1) -> threading.BoundedSemaphore:
+    """`cost` is how many times the memory of decoding it the work takes."""
+    return _large_decoder if cost * picture.width * picture.height > LARGE_PIXELS else _decoders
 
 
 @contextmanager
-def _opened(path: str | PathLike[str]) -> Iterator[Image.Image]:
+def opened(path: str | PathLike[str]) -> Iterator[Image.Image]:
+    """A file with only its header read. Whatever goes wrong with it in the block is named."""
     name = Path(path).name
     try:
         if Path(path).stat().st_size == 0:
@@ -222,19 +217,3 @@ def encoded(picture: Image.Image, kind: str, **options: Any) -> bytes:
     file = io.BytesIO()
     picture.save(file, kind, **{"PNG": {"compress_level": 1}, "JPEG": {"quality": 88}}.get(kind, {}) | options)
     return file.getvalue()
-
-
-def noted_png(picture: Image.Image, notes: Mapping[str, str]) -> bytes:
-    info = PngInfo()
-    for keyword, note in notes.items():
-        info.add_itxt(keyword, note)
-    return encoded(picture, "PNG", pnginfo=info, icc_profile=SRGB)
-
-
-def delivered(png: bytes, suffix: str) -> bytes:
-    """A result in one of `FORMATS`. Only a PNG holds its recipe, and only a JPEG loses its transparency."""
-    kind, options = FORMATS[suffix]
-    if kind == "PNG":
-        return png
-    with Image.open(io.BytesIO(png)) as picture:
-        return encoded(flattened(picture) if kind == "JPEG" else picture, kind, icc_profile=SRGB, **options)

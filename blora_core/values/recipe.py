@@ -13,10 +13,11 @@ from pydantic import Field, model_validator
 from ..errors import InputError
 from .adapter import Trigger
 from .blocks import STYLE, Block
-from .framing import Crop, Share, Size, View
+from .credits import Credits
+from .delivery import noted_png
+from .framing import SIDE, Crop, Share, Size, View
 from .methods import DEFAULT_METHOD, METHODS, Method, MethodName
 from .model_spec import ModelName
-from .picture import noted_png
 from .prompts import PLACEHOLDER, PRESETS, compose
 from .settings import DRAFT_SAMPLING, AuxiliaryModel, Profile, Sampling
 from .source import Source
@@ -25,7 +26,7 @@ from .value import Digest, Seed, Stored, Text, Value, digest
 KEEP_COLOURS = 0.45  # The supplement advises 0.4 to 0.5.
 Weight = Annotated[float, Field(ge=0, le=3, title="strength (alpha)")]
 Side = Annotated[int, Field(ge=32, le=2048, multiple_of=8)]
-ResultSide = Annotated[int, Field(ge=32, le=8192)]
+ResultSide = Annotated[int, SIDE]
 MOST_VARIATIONS = 30
 BRUSH, PRESET = Field(ge=0.25, le=4), Field(ge=1, le=len(PRESETS))
 
@@ -236,9 +237,11 @@ class Recipe(Stored):
         differs = plain.block_texts != self.block_texts or plain.lora_terms != self.lora_terms
         return bool(self.finish and self.styles and differs)
 
-    def to_png(self, picture: Image.Image, seconds: float = 0, request: str = "") -> bytes:
+    def to_png(
+        self, picture: Image.Image, seconds: float = 0, request: str = "", credits: Credits | None = None
+    ) -> bytes:
         notes = {"blora": self.model_dump_json(), "blora-request": request, "blora-seconds": f"{seconds:.2f}"}
-        return noted_png(picture, notes)
+        return noted_png(picture, notes, credits)
 
     @classmethod
     def from_png(cls, path: Path) -> Self:

@@ -3,14 +3,33 @@
 import re
 import unicodedata
 
+from .value import digest
+
 NAME_LENGTH = 80
 FILE_NAME_BYTES = 50  # Of one part. A whole name may have 255.
+TAG_LENGTH = 6
 
 
-def file_name(text: str) -> str:
-    """Only letters, digits and hyphens, and points within numbers."""
-    kept = re.sub(r"(?:[^\w.]|(?<!\d)\.|\.(?!\d))+", "-", unicodedata.normalize("NFC", text)).strip("-")
-    return kept.encode()[:FILE_NAME_BYTES].decode(errors="ignore").rstrip("-.")
+def file_name(text: str, most_bytes: int = FILE_NAME_BYTES) -> str:
+    """Only the letters, marks and digits of any script, hyphens, and points within numbers."""
+    text = unicodedata.normalize("NFC", text)
+    kept = "".join(sign if sign in "._" or unicodedata.category(sign)[0] in "LMN" else "-" for sign in text)
+    return shortened(re.sub(r"(?:-|(?<!\d)\.|\.(?!\d))+", "-", kept).strip("-"), most_bytes)
+
+
+def shortened(text: str, most_bytes: int) -> str:
+    """A long text keeps both its ends, since shots differ there. A tag stands for what is left out between them."""
+    data = text.encode(errors="replace")
+    if len(data) <= most_bytes:
+        return data.decode()
+    side = (most_bytes - TAG_LENGTH - 2) // 2
+    start, end = (part.decode(errors="ignore").strip("-. ") for part in (data[:side], data[-side:]))
+    return f"{start}-{tag(text)}-{end}"
+
+
+def tag(*texts: str) -> str:
+    """A few characters that tell texts apart."""
+    return digest(*(text.encode(errors="replace") for text in texts))[:TAG_LENGTH]
 
 
 def folded(text: str) -> str:
@@ -29,8 +48,12 @@ def decimals(text: str) -> list[str]:
 
 
 def clean_name(name: str) -> str:
-    """One line of valid Unicode: a file's name may hold neither."""
-    return " ".join(name.encode(errors="replace").decode().split())[:NAME_LENGTH] or "Untitled"
+    """One line of valid Unicode: a file's name may hold neither. A long one keeps both its ends."""
+    line = " ".join(name.encode(errors="replace").decode().split())
+    if len(line) <= NAME_LENGTH:
+        return line or "Untitled"
+    side = (NAME_LENGTH - TAG_LENGTH - 2) // 2
+    return f"{line[:side]}…{tag(line)}…{line[-side:]}"
 
 
 def group_name(name: str, count: int) -> str:

@@ -1,9 +1,12 @@
 """A recipe in a designer's words: for captions and file names."""
 
+from .framing import Crop
 from .methods import DEFAULT_METHOD
 from .prompts import PLACEHOLDER, decompose
 from .recipe import Recipe
-from .text import file_name
+from .text import file_name, shortened, tag
+
+SUBJECT_BYTES = 84
 
 
 def subject(recipe: Recipe) -> str:
@@ -49,7 +52,28 @@ def plain_prompt(recipe: Recipe) -> str:
 
 
 def file_stem(recipe: Recipe, start: str = "") -> str:
-    """It starts with its subject, its words, or what is given. One photo can be delivered at several sizes."""
+    """It starts with its subject or with what is given, and has at most 240 bytes. A photo's ends with its size."""
+    words = typed_words(recipe)
+    first = shortened(start, SUBJECT_BYTES) or file_name(subject(recipe), SUBJECT_BYTES)
+    styles = file_name("_".join(style.name for style in recipe.styles), 44)
     size = "{}x{}".format(*recipe.result_size) if recipe.source else ""
-    rest = map(file_name, [*(style.name for style in recipe.styles[:2]), details(recipe), size])
-    return "_".join(filter(None, [start or file_name(subject(recipe) or typed_words(recipe)), *rest]))
+    parts = [first, file_name(words, 40), styles, file_name(details(recipe)), _tag_of_the_rest(recipe, words), size]
+    return "_".join(filter(None, parts))
+
+
+def _tag_of_the_rest(recipe: Recipe, words: str) -> str:
+    """Stands for the choices that a file's name does not spell out. Most results have none."""
+    source = recipe.source
+    rest = [
+        file_name(words, 2000).replace("-", " ") != words and words,
+        recipe.block_prompts,
+        recipe.negative,
+        recipe.aligned_with,
+        recipe.keep_colours,
+        recipe.preset != 1 and recipe.preset,
+        recipe.content and recipe.content.weight != 1 and recipe.content.weight,
+        [style.weight for style in recipe.styles[1:]],
+        source and source.mask and source.mask.identity(),
+        recipe.framing != Crop() and recipe.framing.identity(),
+    ]
+    return tag(*(str(choice or "") for choice in rest)) if any(rest) else ""

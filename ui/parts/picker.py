@@ -54,12 +54,13 @@ def _as_pictures(versions: Sequence[Card]) -> Sequence[Card]:
 
 def _receive(event: PageEvent) -> None:
     """A bad file costs only itself."""
-    problems = []
+    problems, notes = [], []
     with event.uploads() as paths:
         for path in paths:
             try:
-                event.studio.cards.add(path)
+                notes.append(event.studio.cards.add(path).left_out)
             except InputError as error:
                 problems.append(str(error))
+    event.notice = " ".join(filter(None, notes))
     if problems:
         event.notice, event.failed = f"Added {len(paths) - len(problems)} of {len(paths)}. {' '.join(problems)}", True

@@ -52,7 +52,9 @@ def fill_slots(event: PageEvent, pictures: Mapping[Role, Picture | None]) -> Non
             return workspace.but(pictures=slots)
         prepared = _with_prepared(workspace.prepared, pictures["content"])
         extras = workspace.extras.but(source=None, across=0.5, down=0.5)
-        return workspace.but(pictures=slots, prepared=prepared, extras=extras, photos=(), asking=False, framing=0)
+        return workspace.but(
+            pictures=slots, prepared=prepared, extras=extras, photos=(), left_out=(), asking=False, framing=0
+        )
 
     event.workspace = event.window.edit(filled)
     learn_slots(event, ())

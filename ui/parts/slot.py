@@ -8,6 +8,7 @@ from typing import get_args
 import gradio as gr
 
 from blora_core.requests.request import Picture
+from blora_core.studies.batch import without_results
 from blora_core.studio import Card, State, without_system_files
 from blora_core.values.framing import Crop, window
 from blora_core.values.source import KEEP_LAYOUT
@@ -85,6 +86,7 @@ class Slot:
     def _add(self, event: PageEvent) -> None:
         with event.uploads() as paths:
             card = event.studio.cards.regrouped(clicked_card(event), training_for(event), adding=paths)
+        event.notice = card.left_out
         place(event, self.role, card)
 
     def _take_out(self, event: PageEvent) -> None:
@@ -119,12 +121,15 @@ def _state(event: PageEvent, card: Card) -> State:
 
 def _receive_batch(event: PageEvent, paths: Sequence[Path]) -> None:
     fill_slots(event, {"content": None})
-    photos, problems = event.studio.cards.photos(paths)
-    event.remember(photos=[Picture.of(card) for card in photos.values()], asking=1 < len(photos) <= MAX_PICTURES)
+    wanted = without_results(paths)
+    cards, problems = event.studio.cards.photos(wanted)
+    left_out = [*problems.values(), *(f"{path.name} is an earlier result." for path in paths if path not in wanted)]
+    event.remember(photos=map(Picture.of, cards.values()), left_out=left_out, asking=1 < len(cards) <= MAX_PICTURES)
     if not event.workspace.asking:
         _restyle_each(event)
-    if problems:
-        event.notice, event.failed = f"Left out {len(problems)} of {len(paths)}. {' '.join(problems[:3])}", True
+    notes = [card.left_out for card in cards.values() if card.left_out]
+    count = [f"Left out {len(left_out)} of {len(paths)}."] if left_out else []
+    event.notice, event.failed = " ".join([*count, *left_out[:3], *notes[:3]]), bool(left_out)
 
 
 def _restyle_each(event: PageEvent) -> None:

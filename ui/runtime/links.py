@@ -6,7 +6,7 @@ Gradio's own file route serves its cache to anyone with a path, so these routes 
 import hmac
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
@@ -43,7 +43,7 @@ _SHAPES: dict[str, Callable[[Studio, str], Response]] = {
 }
 # And those that come in any of the formats, as `picture.jpg`.
 _PICTURES: dict[str, Callable[[Studio, str, str], Response]] = {
-    "picture": lambda studio, key, suffix: _download(studio.files.picture(key, suffix)),
+    "picture": lambda studio, key, suffix: _file(studio.files.converted(key, suffix), _DOWNLOAD),
     "zip": lambda studio, key, suffix: _stream(studio.files.zip([key], suffix)),
     "selection": lambda studio, desk, suffix: _stream(studio.files.zip(_workspace(studio, desk).selected, suffix)),
 }
@@ -102,8 +102,8 @@ def _stream(pieces: Iterator[bytes]) -> Response:
     return StreamingResponse(pieces, headers=_DOWNLOAD)
 
 
-def _file(path: Path) -> Response:
-    response = FileResponse(path, stat_result=path.stat())
+def _file(path: Path, headers: Mapping[str, str] | None = None) -> Response:
+    response = FileResponse(path, headers=headers, stat_result=path.stat())
     response.chunk_size = _PIECE
     return response
 

@@ -26,6 +26,7 @@ class Workspace(Stored):
     learning: tuple[str, ...] = ()  # The ids of the cards that those are learned in.
     prepared: tuple[Picture, ...] = ()  # Those that were given a mask or a frame, which they come back with.
     photos: tuple[Picture, ...] = ()  # A batch, in place of a content.
+    left_out: tuple[Text, ...] = ()  # Each file that came with them and gave no photo, and why.
     asking: bool = False  # Whether those may still turn out to be one subject.
     extras: Request = Request()  # What a restored request asks for that no control can say.
 

@@ -48,8 +48,15 @@ window.blora = (() => {
     view.classList.remove("uploading");
   }
 
+  // An upload has only a name, so a file's subfolders go into that. What lies in a hidden one is not sent.
+  function located(file, path) {
+    const folders = path.split("/").filter(Boolean).slice(1, -1);
+    if (folders.some((name) => /^(\.|__macosx$|@eadir$|[$#]recycle)/i.test(name))) return [];
+    return file.name.startsWith(".") ? [file] : [new File([file], [...folders, file.name].join(" - "))];
+  }
+
   async function filesIn(entry) {
-    if (entry.isFile) return [await new Promise((resolve) => entry.file(resolve))];
+    if (entry.isFile) return located(await new Promise((resolve) => entry.file(resolve)), entry.fullPath);
     const [reader, entries] = [entry.createReader(), []];
     for (let more; (more = await new Promise((resolve) => reader.readEntries(resolve))).length; ) entries.push(...more);
     entries.sort((one, other) => one.name.localeCompare(other.name));
@@ -93,7 +100,7 @@ window.blora = (() => {
 
   document.addEventListener("change", ({ target }) => {
     if (!target.dataset.upload) return;
-    upload(target.closest(".block.view"), { ...target.dataset }, [...target.files]);
+    upload(target.closest(".block.view"), { ...target.dataset }, [...target.files].flatMap((file) => located(file, file.webkitRelativePath)));
     target.value = "";
   });
 

@@ -9,7 +9,7 @@ import gradio as gr
 
 from blora_core.errors import InputError
 from blora_core.requests.request import Picture, Request
-from blora_core.studies.batch import batch_study
+from blora_core.studies.batch import batch_study, problem_with
 from blora_core.studio import Estimate
 from blora_core.values import vocabulary, wording
 from blora_core.values.methods import PREVIEW_METHOD
@@ -95,7 +95,7 @@ class Create:
     def _paint(self, event: PageEvent) -> str:
         recipe, problem, wait, advice = None, "", "", list[str]()
         try:
-            resolved = event.studio.resolve(on_screen(event))
+            resolved = event.studio.resolve(on_screen(event, _first_to_draw(event)))
             recipe, advice = resolved.recipe, event.studio.advice([resolved.result()])
             wait = _wait(event, event.studio.estimate(resolved))
         except InputError as error:
@@ -127,6 +127,12 @@ class Create:
             case name:
                 event.fill({name: self.wiring.defaults().get(name)})
                 learn_slots(event, get_args(Role) if name == "method" else ())
+
+
+def _first_to_draw(event: PageEvent) -> Picture | None:
+    """The first photo of a batch that nothing is wrong with."""
+    photos = event.workspace.photos
+    return next((photo for photo in photos if not problem_with(event.studio, on_screen(event, photo), photo)), None)
 
 
 def _picture_chips(event: PageEvent) -> dict[str, str]:
@@ -178,7 +184,7 @@ def _paint_blocks(event: PageEvent) -> str:
 
 def _create(event: PageEvent) -> None:
     if photos := batch_photos(event):
-        start_study(event, "create", batch_study(event.studio, on_screen(event), photos))
+        start_study(event, "create", batch_study(event.studio, on_screen(event), photos, event.workspace.left_out))
     else:
         draw(event, on_screen(event), event.form["count"])
 

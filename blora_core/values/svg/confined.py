@@ -12,7 +12,7 @@ import psutil
 
 Ending = Literal["finished", "crashed", "out of time", "out of memory"]
 _POLL_SECONDS = 0.02
-_IMPORT_ROOT = Path(__file__).parents[2]
+_IMPORT_ROOT = Path(__file__).parents[3]
 
 
 def run_confined(arguments: Sequence[str], log: Path, *, seconds: float, memory: int) -> Ending:

@@ -6,9 +6,9 @@ from urllib.parse import unquote_to_bytes
 
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
-from ..errors import InputError
-from .picture import MAX_PIXELS, encoded, in_srgb, readable_formats
-from .svg_refusals import linked
+from ...errors import InputError
+from ..picture import MAX_PIXELS, encoded, in_srgb, readable_formats
+from .refusals import linked
 
 _DAMAGED = "embeds a picture that is damaged, or in a format that does not open. Embed it as a PNG or a JPEG."
 _NATIVE = {"PNG": "image/png", "JPEG": "image/jpeg", "GIF": "image/gif", "WEBP": "image/webp"}

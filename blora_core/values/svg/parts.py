@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, tostring
 
-from ..errors import InputError
-from .svg_document import name_of
-from .svg_refusals import ANIMATED, LIVE_TEXT, UndrawableError, linked, unsupported
+from ...errors import InputError
+from .document import name_of
+from .refusals import ANIMATED, LIVE_TEXT, UndrawableError, linked, unsupported
 
 XHTML = "http://www.w3.org/1999/xhtml"
 HREFS = ("href", "{http://www.w3.org/1999/xlink}href")

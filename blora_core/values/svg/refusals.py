@@ -2,7 +2,7 @@
 
 from pathlib import PureWindowsPath
 
-from ..errors import InputError
+from ...errors import InputError
 
 DAMAGED = "is damaged or incomplete. Export it again."
 LIVE_TEXT = "has live text, which needs its fonts. Convert the text to outlines, or save a PNG."

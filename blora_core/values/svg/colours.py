@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from coloraide import Color
 from tinycss2.ast import FunctionBlock, Node  # type: ignore[import-untyped]
 
-from .svg_refusals import UndrawableError, quoted
+from .refusals import UndrawableError, quoted
 
 _HEX = re.compile(r"#([\da-f]{3,4}|[\da-f]{6}|[\da-f]{8})")
 _WITH_COMMAS = re.compile(r"(rgb|hsl)a?\( *[\d.]+%?( *, *[\d.]+%?){2}( *, *[\d.]+)? *\)")

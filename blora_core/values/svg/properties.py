@@ -8,9 +8,9 @@ from functools import lru_cache
 import tinycss2  # type: ignore[import-untyped]
 from tinycss2.ast import FunctionBlock, Node  # type: ignore[import-untyped]
 
-from ..errors import InputError
-from .svg_colours import arguments_of, for_srgb_shadow, srgb
-from .svg_refusals import ANIMATED, UndrawableError, linked, unsupported
+from ...errors import InputError
+from .colours import arguments_of, for_srgb_shadow, srgb
+from .refusals import ANIMATED, UndrawableError, linked, unsupported
 
 MARKERS = ("marker-start", "marker-mid", "marker-end")
 GEOMETRY = ("x", "y", "width", "height", "cx", "cy", "r", "rx", "ry")

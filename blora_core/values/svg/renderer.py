@@ -12,12 +12,12 @@ from xml.etree.ElementTree import Element, tostring
 import resvg_py
 from PIL import Image
 
-from ..errors import InputError
-from .svg import DRAWING, LOG, MAX_SECONDS, PICTURE, REFUSAL
-from .svg_document import parsed, unlinked
-from .svg_effects import affordable_side, coverage_probe
-from .svg_refusals import DAMAGED, UndrawableError, unsupported
-from .svg_rewrite import drawable
+from ...errors import InputError
+from .document import parsed, unlinked
+from .effects import affordable_side, coverage_probe
+from .reader import DRAWING, LOG, MAX_SECONDS, PICTURE, REFUSAL
+from .refusals import DAMAGED, UndrawableError, unsupported
+from .rewrite import drawable
 
 SMALL_SIDE = 1024
 _PROBE_SIDE = 256

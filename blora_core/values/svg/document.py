@@ -4,8 +4,8 @@ import re
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from ..errors import InputError
-from .svg_refusals import DAMAGED
+from ...errors import InputError
+from .refusals import DAMAGED
 
 SVG = "{http://www.w3.org/2000/svg}"
 MAX_DEPTH = 1000  # resvg's own limit is 1024.

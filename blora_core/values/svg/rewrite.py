@@ -6,15 +6,15 @@ from typing import NamedTuple
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element, tostring
 
-from ..errors import InputError
-from .svg import MAX_BYTES, starts_as_svg, unzipped
-from .svg_cascade import Declaration, Variables, cascade, value_of, variables_of
-from .svg_colours import for_srgb_shadow
-from .svg_document import SVG, name_of, parsed
-from .svg_parts import FOREIGN, HREFS, SHAPES, XHTML, check_part, check_still, check_style_links, href_of
-from .svg_pictures import data_link, embedded_bytes, raster_link
-from .svg_properties import GEOMETRY, MARKERS
-from .svg_refusals import UndrawableError, linked
+from ...errors import InputError
+from .cascade import Declaration, Variables, cascade, value_of, variables_of
+from .colours import for_srgb_shadow
+from .document import SVG, name_of, parsed
+from .parts import FOREIGN, HREFS, SHAPES, XHTML, check_part, check_still, check_style_links, href_of
+from .pictures import data_link, embedded_bytes, raster_link
+from .properties import GEOMETRY, MARKERS
+from .reader import MAX_BYTES, starts_as_svg, unzipped
+from .refusals import UndrawableError, linked
 
 HAS_FILTERS = "data-has-filters"  # Marks an embedded drawing.
 _CONTAINERS = {"svg", "g", "a", "switch", "symbol", "clipPath", "mask", "marker", "pattern"}

@@ -11,9 +11,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import InputError
+from ...errors import InputError
+from ..value import digest
 from .confined import Ending, run_confined
-from .value import digest
 
 MAX_BYTES = 20 * 2**20
 MAX_SECONDS = 12
@@ -130,16 +130,21 @@ def _share(png: bytes, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     (partial := path.with_suffix(f".{os.getpid()}")).write_bytes(png)
     partial.replace(path)
-    for other in path.parent.iterdir():
-        if time.time() - other.stat().st_mtime > SHARED_SECONDS:
-            other.unlink()
+    remove_old_renderings()
+
+
+def remove_old_renderings() -> None:
+    for path in _shared_folder.glob("*") if _shared_folder else ():
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > SHARED_SECONDS:
+                path.unlink()
 
 
 def _render(drawing: bytes, *, strict: bool) -> tuple[bytes, str]:
     with _renderers, tempfile.TemporaryDirectory(prefix="blora-svg-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         (folder / DRAWING).write_bytes(drawing)
-        arguments = ["-m", f"{__package__}.svg_renderer", name, "strict" if strict else "lenient"]
+        arguments = ["-m", f"{__package__}.renderer", name, "strict" if strict else "lenient"]
         ending = run_confined(arguments, folder / LOG, seconds=MAX_SECONDS, memory=MAX_MEMORY)
         if (folder / REFUSAL).exists():
             return b"", (folder / REFUSAL).read_text("utf-8")

@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element, SubElement
 
 from PIL import Image, ImageStat
 
-from .svg_document import SVG, name_of
-from .svg_rewrite import HAS_FILTERS
+from .document import SVG, name_of
+from .rewrite import HAS_FILTERS
 
 SIDES = (4096, 2048, 1024, 512)  # The longer one.
 # Work is counted in passes of a simple filter primitive over one pixel. resvg does some ten million a second.

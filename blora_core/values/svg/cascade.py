@@ -10,8 +10,8 @@ import cssselect2  # type: ignore[import-untyped]
 import tinycss2  # type: ignore[import-untyped]
 from tinycss2.ast import AtRule, Node, QualifiedRule  # type: ignore[import-untyped]
 
-from .svg_properties import MARKERS, PROPERTIES, link_in, significant, translated
-from .svg_refusals import UndrawableError, linked, quoted
+from .properties import MARKERS, PROPERTIES, link_in, significant, translated
+from .refusals import UndrawableError, linked, quoted
 
 Variables = Mapping[str, str]
 _SAME_AS = {
