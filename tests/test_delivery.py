@@ -1,5 +1,6 @@
 """What passes from a source to its result's file, and what is said of the rest."""
 
+import io
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -128,3 +129,11 @@ def test_many_downloads_at_once_convert_a_result_once_and_its_copy_goes_with_it(
     assert (len(conversions), Image.open(path).format) == (1, "WEBP")
     studio.shelves.delete(result.key)
     assert not path.exists()
+
+
+def test_rights_that_follow_a_pngs_pixels_are_found(tmp_path):
+    Image.new("RGB", (8, 8)).save(path := tmp_path / "late.png")
+    PngImagePlugin.putchunk(chunk := io.BytesIO(), b"tEXt", b"Copyright\0Zoe")
+    path.write_bytes(path.read_bytes()[:-12] + chunk.getvalue() + path.read_bytes()[-12:])
+
+    assert read_credits(path).copyright == "Zoe"

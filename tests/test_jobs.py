@@ -66,7 +66,7 @@ def test_a_picture_asked_for_many_times_at_once_is_learned_once(studio, worker, 
 
 def test_training_again_gives_a_new_adapter_each_time(served):
     first = learn(served, CAT)
-    cards = [first, served.train_again(first), served.train_again(first)]
+    cards = [first, served.cards.train_again(first), served.cards.train_again(first)]
     finish(served, *(card.key for card in cards))
 
     assert [card.origin.training.seed for card in cards] == [0, 1, 2]
@@ -132,8 +132,9 @@ def test_a_failed_job_says_why_and_can_be_retried(served):
 
 
 def test_a_single_picture_does_not_wait_behind_a_grid_which_keeps_its_cells_when_stopped(studio, worker):
-    settings = {"finish": False}
-    grid = Grid(rows=["seed"], columns=["prompt"], seed=range(200), prompt=["star", "ring"], settings=settings)
+    grid = Grid(
+        rows=["seed"], columns=["prompt"], seed=range(200), prompt=["star", "ring"], base=request_of(no_finish=True)
+    )
     studio.start(study := grid.study(studio))
     worker.until(lambda: len(studio.library.keys("cells")) == 2)
     other = replace(studio, owner="single")

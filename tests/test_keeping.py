@@ -5,10 +5,11 @@ from dataclasses import replace
 import pytest
 
 from blora_core.cli import main
-from blora_core.requests.request import Request
+from blora_core.requests.request import Picture, Request
 from blora_core.store.card import checkpoint_key
 from blora_core.studies import lab
 from blora_core.studies.grid import Grid
+from blora_core.values.methods import METHODS
 
 from .screen import Screen
 from .support import BOAT, CAT, NIGHT, again, files_in, pixel_gap, run_here, small_pictures
@@ -232,3 +233,13 @@ def test_a_hand_over_says_to_both_sides_which_deleted_pictures_it_lacks(screen, 
     assert said in capsys.readouterr().out
     assert said in screen.view("gallery")
     assert said in replace(studio, owner="receiver").shelves.unpack([pack])
+
+
+def test_deleting_a_card_stops_the_learning_that_only_prepared_for_it(studio):
+    style = studio.cards.version_for(Picture.of(studio.cards.add(NIGHT)), "style", METHODS["consislora"])
+    studio.learn(style)
+    assert style.parents[0].key in studio.jobs.making(studio.owner)
+
+    studio.cards.delete(style)
+
+    assert not studio.jobs.making(studio.owner)

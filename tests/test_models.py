@@ -260,9 +260,9 @@ def test_a_few_step_checkpoint_starts_from_the_last_timestep(tiny, tmp_path, nam
 
 @pytest.mark.parametrize("sampler", ["euler", "dpm++", "ddim"])
 def test_trailing_timesteps_can_be_chosen_for_every_sampler(tiny, sampler):
-    recipe = tiny_recipe().with_choices({"sampler": sampler, "steps": 1, "spacing": "trailing"})
+    sampling = tiny_recipe().sampling.using(sampler).but(steps=1, spacing="trailing")
 
-    assert scheduler_for(tiny, recipe.sampling).timesteps.tolist() == [999]
+    assert scheduler_for(tiny, sampling).timesteps.tolist() == [999]
 
 
 @pytest.mark.parametrize("spacing", ["model", "trailing"])

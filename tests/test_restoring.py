@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import HealthCheck, Phase, assume, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -26,7 +26,9 @@ from ui.parts.screen import on_screen
 from .screen import Screen, wired
 from .support import BOAT, CAT, NIGHT, half_mask, small_pictures, with_model
 
-seeded = settings(max_examples=60, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+seeded = settings(
+    max_examples=60, deadline=None, derandomize=True, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+)
 WEIGHTS = st.sampled_from([0.0, 0.35, 1.0, 2.5])
 PIECES = st.sampled_from(["A ", "[c]", "[s]", " in [s] style", " of", " gold", " star", " ", "the ", "é"])
 TEXTS = st.lists(PIECES, min_size=1, max_size=4).map("".join)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -313,6 +313,7 @@ def test_the_rules_for_what_runs_and_what_is_kept_hold_in_any_order(studio, tmp_
         settings=settings(
             derandomize=True,
             database=None,
+            phases=[Phase.generate],  # Shrinking a failure would take five minutes.
             deadline=None,
             max_examples=30,
             stateful_step_count=25,

@@ -76,6 +76,7 @@ def test_every_lab_cell_replays_from_its_png_and_goes_with_its_study(studio):
     )
     for study in studies:
         studio.forget(study)
+    studio.shelves.delete(*(output.key for output in again))  # They keep the adapters that they were drawn with.
     assert (studio.library.cards(), studio.library.keys("cells")) == ([night, cat], [])
 
 

@@ -431,7 +431,7 @@ def test_a_crash_ends_only_the_child(tmp_path):
 
 def test_a_child_whose_parent_is_gone_ends_itself(tmp_path):
     (tmp_path / svg.DRAWING).write_text(drawing(ENDLESS + box('filter="url(#f)"')))
-    code = f"import runpy, {svg.__name__} as svg; svg.MAX_SECONDS = 0; runpy.run_module('{svg.__name__}_renderer', "
+    code = f"import runpy, {svg.__name__} as svg; svg.MAX_SECONDS = 0; runpy.run_module('{svg.__package__}.renderer', "
     command = [sys.executable, "-c", code + "run_name='__main__')", tmp_path, "strict"]
 
     ended = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=60)

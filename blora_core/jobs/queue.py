@@ -29,7 +29,8 @@ class Jobs:
     def submit(self, owner: str, name: str, tasks: Sequence[Task], urgency: Urgency) -> None:
         """Want these tasks done, in place of whatever the request of this name wanted before."""
         by_key = {task.target: task for task in tasks}
-        goals = [key for key, task in by_key.items() if not task.preparatory] or list(by_key)
+        needed = {need for task in tasks for need in task.needs}
+        goals = [key for key, task in by_key.items() if not task.preparatory] or list(by_key.keys() - needed)
 
         def record(database: sa.Connection) -> None:
             mine = jobs.c.owner == owner

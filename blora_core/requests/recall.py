@@ -94,7 +94,7 @@ def _spelled_out(recipe: Recipe, intake: Intake) -> Request:
         **{name: value for name, value in recipe.sampling if value != getattr(usual, name)},
     )
     if source:
-        request = _with_source(request, source)
+        request = _with_source(request, source, painted=bool(recipe.finish))
     return _in_words(request).edited(across=recipe.across, down=recipe.down)
 
 
@@ -120,9 +120,10 @@ def _block_prompts(recipe: Recipe) -> dict[Block, str]:
     return bare | recipe.block_prompts
 
 
-def _with_source(request: Request, source: Source) -> Request:
+def _with_source(request: Request, source: Source, *, painted: bool) -> Request:
     content = request.content
-    if content and content.card == source.card:
+    called_for = source.edges or source.img2img_strength < 1 or source.mask or (source.transparent and painted)
+    if content and content.card == source.card and called_for:
         request = request.but(content=content.but(mask=source.mask))
     else:
         photo = Picture(card=source.card, name=source.name, views=(source.view,), mask=source.mask)

@@ -1,16 +1,16 @@
 """What passes from a source's metadata to its results: its resolution and its rights. Nothing else does."""
 
 from collections.abc import Iterable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import IO, Annotated, Any, cast
 from xml.etree import ElementTree
 
-from PIL import ExifTags, Image, ImageFile, IptcImagePlugin
+from PIL import ExifTags, Image, ImageFile, IptcImagePlugin, PngImagePlugin
 from pydantic import Field
 
 from ..errors import InputError
-from .picture import opened, turn_to_decode
+from .picture import opened
 from .value import Text, Value
 
 SOFTWARE = "B-LoRA Studio"
@@ -39,8 +39,23 @@ class Credits(Value):
 
 
 def read_credits(path: Path) -> Credits:
-    with opened(path) as picture, turn_to_decode(picture) if picture.format == "PNG" else nullcontext():
+    with opened(path) as picture:
+        if isinstance(picture, PngImagePlugin.PngImageFile) and picture.fp:
+            picture.info = {"exif": None, **picture.info, **_png_metadata(picture.fp)}  # Or EXIF is sought by decoding.
         return credits_of(picture)
+
+
+def _png_metadata(file: IO[bytes]) -> dict[Any, Any]:
+    """Wherever it lies. Pillow finds what follows the pixels only by decoding them."""
+    chunks = PngImagePlugin.PngStream(file)
+    file.seek(8)
+    with suppress(Exception):  # What was read before any damage stands.
+        while (chunk := chunks.read())[0] != b"IEND":
+            kind, start, length = chunk
+            if kind in (b"tEXt", b"zTXt", b"iTXt", b"eXIf"):
+                chunks.call(*chunk)
+            file.seek(start + length + 4)
+    return chunks.im_info
 
 
 def credits_of(picture: Image.Image) -> Credits:

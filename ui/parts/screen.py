@@ -15,7 +15,13 @@ def slot_pictures(event: PageEvent) -> dict[Role, Picture]:
     found = (
         (role, picture, event.studio.cards.find(picture.card)) for role, picture in event.workspace.pictures.items()
     )
-    return {role: picture.but(name=card.label) for role, picture, card in found if card}
+    return {role: _as_it_is_now(event, picture, card) for role, picture, card in found if card}
+
+
+def _as_it_is_now(event: PageEvent, picture: Picture, card: Card) -> Picture:
+    """Its original may have gone while the window was closed, and the same pixels have come again in another file."""
+    replaced = card.uploads and not all(event.studio.has(view.key) for view in picture.views)
+    return (Picture.of(card) if replaced else picture).but(name=card.label)
 
 
 def slot_card(event: PageEvent, role: Role) -> Card | None:
