@@ -5,7 +5,8 @@ RUN useradd --create-home --uid 1000 studio && install -d -o studio -g studio /d
 WORKDIR /app
 
 COPY requirements.txt .
-RUN pip install --no-cache-dir -r requirements.txt
+ARG EXTRA
+RUN pip install --no-cache-dir -r requirements.txt $EXTRA
 
 COPY app.py LICENSE ./
 COPY blora_core blora_core

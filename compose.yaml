@@ -1,43 +1,36 @@
-# A team server: the page with a worker on GPU 0, a second worker on GPU 1, and Postgres for the jobs.
-# Set BLORA_USERS and POSTGRES_PASSWORD (letters and digits), here or in a file named .env.
-x-studio: &studio
-  build: .
+# A team server: the page with Ray's head, and a node that has all of this machine's GPUs.
+# Set BLORA_USERS and RAY_AUTH_TOKEN (long and random), here or in a file named .env.
+x-node: &node
+  build: { context: ., args: { EXTRA: "ray>=2.60" } }
   init: true
   restart: unless-stopped
-  stop_grace_period: 30s # A worker saves its checkpoint first.
+  stop_grace_period: 30s # Workers save their checkpoints first.
+  shm_size: 256m
   volumes: ["data:/data"]
-  depends_on:
-    database: { condition: service_healthy }
   environment:
-    BLORA_DATABASE_URL: postgresql://blora:${POSTGRES_PASSWORD:?choose one}@database/blora
     BLORA_USERS: ${BLORA_USERS:?give the accounts, as name:password,name:password}
+    RAY_AUTH_MODE: token
+    RAY_AUTH_TOKEN: ${RAY_AUTH_TOKEN:?choose one}
+    RAY_USAGE_STATS_ENABLED: "0"
+    PYTHONPATH: /app
 
 services:
   studio:
-    <<: *studio
-    ports: ["7860:7860"]
-    deploy:
-      resources: { reservations: { devices: [{ driver: nvidia, device_ids: ["0"], capabilities: [gpu] }] } }
+    <<: *node
+    command:
+      - sh
+      - -c
+      - >-
+        ray start --head --include-dashboard=false --num-gpus=0 --object-store-memory=100000000
+        && exec python app.py --ray auto
+    ports: ["7860:7860"] # Never Ray's: whoever reaches those can run code.
 
-  worker:
-    <<: *studio
-    profiles: [second-gpu]
-    command: [python, -m, blora_core, worker]
+  gpus:
+    <<: *node
+    command: [ray, start, --address=studio:6379, --object-store-memory=100000000, --block]
     healthcheck: { disable: true }
     deploy:
-      resources: { reservations: { devices: [{ driver: nvidia, device_ids: ["1"], capabilities: [gpu] }] } }
-
-  database:
-    image: postgres:17
-    restart: unless-stopped
-    volumes: ["jobs:/var/lib/postgresql/data"]
-    environment:
-      POSTGRES_USER: blora
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?choose one}
-    healthcheck:
-      test: [CMD, pg_isready, -h, 127.0.0.1, -U, blora]
-      interval: 5s
+      resources: { reservations: { devices: [{ driver: nvidia, count: all, capabilities: [gpu] }] } }
 
 volumes:
   data:
-  jobs:

@@ -55,11 +55,11 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def quick_mini(folder: Path) -> Path:
+def quick_mini(folder: Path, steps: int = 6) -> Path:
     """A copy of the mini model that trains and draws for a moment only."""
     shutil.copytree(bundled("assets") / "mini", folder)
     profile = json.loads((folder / "blora.json").read_text())
-    profile["training"] |= {"steps": 6, "lr": 0.02}
+    profile["training"] |= {"steps": steps, "lr": 0.02}
     profile["sampling"] |= {"steps": 2}
     (folder / "blora.json").write_text(json.dumps(profile))
     return folder

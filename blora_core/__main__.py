@@ -5,9 +5,11 @@ import gc
 import os
 import urllib.request
 from collections.abc import Sequence
+from contextlib import suppress
 
 from . import cli
 from .cli.stopping import stop_as_on_ctrl_c, stop_when_the_console_closes
+from .errors import InputError
 from .store.config import Config
 from .values.svg.reader import share_renderings
 
@@ -18,7 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     _mind_proxies()
-    share_renderings(Config.from_environment().state / "svg")
+    with suppress(InputError):  # The command itself names a bad setting.
+        share_renderings(Config.from_environment().state / "svg")
     stop_as_on_ctrl_c()
     stop_when_the_console_closes()
     cli.main(arguments)

@@ -13,6 +13,7 @@ from PIL import Image
 from blora_core import InputError
 from blora_core.engine.sample import place, sample
 from blora_core.jobs.runner import Runner
+from blora_core.jobs.tasks import Learn
 from blora_core.requests.request import Picture, Request
 from blora_core.store.card import Card
 from blora_core.store.output import Output
@@ -157,3 +158,11 @@ def half_mask(path, size=(96, 64)):
 def with_model(studio, folder):
     spec = find_model(str(folder))
     return replace(studio, spec=spec, jobs=type(studio.jobs)(studio.config, spec))
+
+
+def undisturbed(studio, picture, card):
+    """The weights that the card gets when nothing interrupts."""
+    other = replace(studio, owner="undisturbed")
+    twin = other.intake.pictures([picture], card.origin.training)
+    list(Runner(other.config, other.spec, "cpu").complete(other.library, Learn(card=twin)))
+    return weights_of(other, twin)

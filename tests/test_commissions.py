@@ -24,6 +24,8 @@ from .commissions import (
 )
 from .support import CAT, COFFEE, NIGHT, STARRY, TABBY, files_in, pixel_gap, recent_studies
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def blora(quick, tmp_path, monkeypatch):

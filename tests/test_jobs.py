@@ -12,12 +12,13 @@ from benchmarks.processes import wait_for
 from blora_core import InputError
 from blora_core.cli import main
 from blora_core.jobs.runner import Runner
-from blora_core.jobs.tasks import Learn
 from blora_core.requests.samples import reconstruction
 from blora_core.store.card import checkpoint_key
+from blora_core.store.config import Config
 from blora_core.studies.grid import Grid
 
-from .support import BOAT, CAT, NIGHT, TEAPOT, finish, learn, pixel_gap, request_of, steps_done, weights_of
+from .gated import STEP_SECONDS
+from .support import BOAT, CAT, NIGHT, TEAPOT, finish, learn, pixel_gap, request_of, steps_done, undisturbed, weights_of
 
 ENDLESS = 20_000
 
@@ -32,14 +33,6 @@ def served(server, request):
 
 def state(studio, key):
     return studio.states([key])[key]
-
-
-def undisturbed(studio, picture, card):
-    """The weights that the card gets when nothing interrupts."""
-    other = replace(studio, owner="undisturbed")
-    twin = other.intake.pictures([picture], card.origin.training)
-    list(Runner(other.config, other.spec, "cpu").complete(other.library, Learn(card=twin)))
-    return weights_of(other, twin)
 
 
 def test_create_may_be_asked_for_before_the_learning_is_done(served):
@@ -97,10 +90,39 @@ def test_people_take_turns_and_see_their_place_and_the_time_left(studio, worker)
     late = learn(other, NIGHT)
 
     assert state(studio, first.key).progress.seconds_left > 60
-    assert [state(other, late.key).ahead, state(studio, second.key).ahead, state(studio, third.key).ahead] == [1, 2, 3]
-    studio.withdraw(first.key)
-    worker.until(lambda: steps_done(other, late))
-    assert (state(studio, second.key).kind, studio.library.keys("cells")) == ("queued", [])
+    assert [state(studio, card.key).ahead for card in (second, third)] == [1, 2]
+    worker.until(lambda: other.has(late.key))
+    assert [state(studio, card.key).kind for card in (first, second)] == ["running", "queued"]
+
+
+def test_mixes_without_end_leave_a_newcomers_learning_half_of_the_device(studio, worker):
+    other, request = replace(studio, owner="newcomer"), request_of(prompt="A star", no_finish=True, steps=4)
+    studio.create(request, 6)
+    worker.step(10)
+    card, came = learn(other, CAT, steps=40), worker.now
+
+    while not other.has(card.key) and worker.now - came < 200 * STEP_SECONDS:
+        if len(studio.jobs.making(studio.owner)) < 6:
+            studio.create(request)
+        worker.step()
+
+    assert 55 < (worker.now - came) / STEP_SECONDS < 95
+
+
+def test_a_lone_mix_starts_within_a_step_of_anothers_learning(studio, worker):
+    card, other = learn(studio, CAT, steps=ENDLESS), replace(studio, owner="newcomer")
+    worker.until(lambda: steps_done(studio, card))
+
+    for _ in range(3):
+        (mix,), before = other.create(request_of(prompt="A star", no_finish=True, steps=20)), steps_done(studio, card)
+        worker.until(lambda mix=mix: other.has(mix.key))
+        assert steps_done(studio, card) <= before + 1
+        worker.step(20)  # The learning has as long as the mix took.
+
+
+def test_a_database_url_is_refused_with_what_to_do_instead():
+    with pytest.raises(InputError, match=r"no longer used.*--ray"):
+        Config.from_environment({"BLORA_DATABASE_URL": "postgresql://database/blora"})
 
 
 def test_a_learning_that_fails_fails_its_result_with_the_same_cause(studio, worker):

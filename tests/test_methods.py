@@ -97,7 +97,6 @@ def test_each_that_learns_resumes_to_the_same_weights_after_a_kill(studio, monke
     worker.until(lambda: steps_done(studio, card) >= 2)
     worker.restart(died=True)
     worker.step()
-    worker.step()
     assert steps_done(studio, card) == 1
     worker.finish()
 
@@ -209,6 +208,7 @@ def server(equipped, tmp_path_factory):
         yield server
 
 
+@pytest.mark.long
 def test_a_preview_comes_before_the_learning_is_labelled_and_gives_way(page, server):
     add(page, content=CAT)
     click(page, "Training settings")
@@ -251,6 +251,7 @@ def test_closer_likeness_is_one_control_and_b_lora_afterwards_is_b_lora(page, se
     assert learned_by(create(page)) == ["b-lora"] * 3
 
 
+@pytest.mark.long
 def test_the_lab_sets_all_methods_side_by_side_and_each_cell_is_drawn_again_in_create(page, server):
     add(page, content=CAT, style=NIGHT)
     open_tab(page, "Lab")

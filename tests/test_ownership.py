@@ -79,7 +79,7 @@ def test_samples_keep_no_learning_going(studio, worker):
     studio.withdraw(card.key)
 
     assert not studio.jobs.making(studio.owner)
-    assert not worker.device.step()
+    assert not worker.step()
 
 
 def test_a_cell_that_is_also_a_sample_stays_until_neither_has_it(studio, worker):

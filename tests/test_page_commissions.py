@@ -23,6 +23,8 @@ from .commissions import (
 )
 from .support import BOAT, CAT, COFFEE, NIGHT, STARRY, TABBY, pixel_gap
 
+pytestmark = pytest.mark.long
+
 
 def as_is(page):
     page.get_by_label("Do not learn the photo").check()

@@ -12,6 +12,8 @@ from blora_core.studies.blind import picks
 from .browsing import answer, click, create, download, open_tab, second_window, see_the_pair, settle
 from .support import BOAT, CAT, EMBER, NIGHT, ROOT, pixel_gap, recent_studies
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def page(page):

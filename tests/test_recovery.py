@@ -93,7 +93,7 @@ def test_scoring_does_not_wait_for_a_learning_and_samples_do_not_hold_a_worker(s
     learned, endless = learn(studio, BOAT), learn(studio, CAT, steps=LONG)
     worker.until(lambda: steps_done(studio, endless))
 
-    while worker.scoring.step():
+    while worker.step_beside():
         pass
     assert all(map(studio.scores, results))
 

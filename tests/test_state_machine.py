@@ -217,7 +217,6 @@ class Machine(RuleBasedStateMachine):
     @rule(steps=st.integers(1, 12))
     def work(self, steps):
         self.worker.step(steps)
-        self.worker.device._saver.submit(int).result()
 
     @rule(died=st.booleans())
     def restart(self, died):

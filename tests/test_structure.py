@@ -163,3 +163,10 @@ def test_the_page_reaches_the_store_and_the_jobs_only_through_the_facade():
         name for name in modules if name.startswith(("blora_core.store", "blora_core.jobs", "blora_core.studio."))
     }
     assert {name for name in modules if name.startswith("blora_core.requests")} <= {"blora_core.requests.request"}
+
+
+@pytest.mark.parametrize("kind", ["ray_actor", "zerogpu"])
+def test_only_the_command_that_chooses_a_kind_of_worker_knows_of_it(kind):
+    knowing = {file for file in TREES if f"blora_core.jobs.workers.{kind}" in imports_of(file)}
+
+    assert knowing == {"blora_core/cli/processes.py"}

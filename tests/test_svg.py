@@ -373,7 +373,7 @@ def test_pictures_are_decoded_while_drawings_render(file, monkeypatch):
     with ThreadPoolExecutor(2) as threads:
         drawings = [threads.submit(read_picture, file(PLAIN + " " * n, f"{n}.svg"), 64) for n in range(2)]
         rendering.wait(30)
-        free = picture_reader._decoders._value, picture_reader._large_decoder._value
+        free = tuple(turns._value for turns in picture_reader._decoders(os.getpid()))
         decoded.set()
 
     assert free == (2, 1)

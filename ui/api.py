@@ -49,7 +49,7 @@ def build_api(site: Site) -> None:
         for sentence in advice:
             gr.Warning(html.escape(sentence, quote=False))
         with _explained():
-            await _finished(studio, output)
+            await _finished(site, studio, output)
         # Handed over as a signed link, so that it never enters Gradio's cache.
         name = f"stylized.{suffix}"
         link = f"{request.base_url}{site.links.url(studio.owner, output.key, f'picture.{suffix}', name, browser=False)}"
@@ -106,10 +106,11 @@ def _start(studio: Studio, options: Options) -> tuple[Output, list[str]]:
         return outputs[0], [*filler.notes, *studio.advice(outputs)]
 
 
-async def _finished(studio: Studio, output: Output) -> None:
+async def _finished(site: Site, studio: Studio, output: Output) -> None:
     """A caller who has waited long is looked after less often."""
     started = time.monotonic()
     while await run_in_threadpool(studio.unfinished, [output.key]):
+        site.host.hear_from(studio.owner)
         await asyncio.sleep(min(0.05 + (time.monotonic() - started) / 20, 1))
 
 

@@ -13,7 +13,7 @@ from gradio import route_utils
 from starlette.middleware import Middleware
 
 from blora_core.errors import InputError
-from blora_core.studio import Config, Host, Sharing
+from blora_core.studio import Config, Host, Pool, Sharing
 from blora_core.values.model_spec import ModelSpec
 
 from .api import MOST_CALLERS, build_api
@@ -48,10 +48,10 @@ def build_page(site: Site) -> gr.Blocks:
 
 @contextmanager
 def running(
-    config: Config, spec: ModelSpec, sharing: Sharing, host: str, port: int, *, browser: bool
+    config: Config, spec: ModelSpec, sharing: Sharing, pool: Pool, host: str, port: int, *, browser: bool
 ) -> Iterator[Callable[[], None]]:
     """Serve the page for the length of the block. Yields the tidying to do now and then."""
-    studios = Host.start(config, spec, sharing)
+    studios = Host.start(config, spec, sharing, pool)
     site = Site(studios, Links(studios))
     setattr(route_utils, "GradioUploadFile", PrivateUpload)  # noqa: B010
     guards = [Middleware(HostGuard, names=[host, *sharing.hosts])] if sharing.mode == "local" else []

@@ -59,7 +59,7 @@ def build_parser() -> Parser:
     _grid(evaluate := command("evaluate", ".grids", "draw a grid and score its likeness to the pictures"))
     evaluate.add_argument("--method", nargs="+", action="extend", choices=METHODS, help="a column for each")
     command("doctor", ".doctor", "check this machine, and print a report to attach to a bug")
-    worker = command("worker", ".processes", "take jobs from the studio's queues")
+    worker = command("worker", ".processes", "take jobs from this machine's studio, with no page")
     worker.add_argument("--supervised", action="store_true", help=argparse.SUPPRESS)
     return parser
 
@@ -68,6 +68,9 @@ def _serve(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="any other address turns on shared mode")
     parser.add_argument("--port", type=int, default=7860)
     parser.add_argument("--open", action="store_true", help="open the page in a browser")
+    parser.add_argument(
+        "--ray", metavar="ADDRESS", help="work on this Ray cluster's GPUs, or its CPUs with --device cpu"
+    )
 
 
 def _train(parser: argparse.ArgumentParser) -> None:

@@ -88,7 +88,7 @@ def _storage(config: Config) -> Iterator[Line]:
         yield PROBLEM, f"{one_line(error)} Set BLORA_HOME to a folder that you may write to."
         return
     free = shutil.disk_usage(config.home).free / GIB
-    yield "Library", f"{free:.0f} GB free, with jobs in {'their own database' if config.database_url else 'SQLite'}"
+    yield "Library", f"{free:.0f} GB free"
     if free < 2:
         yield PROBLEM, "The library's disk is nearly full. Free some space, or set BLORA_HOME to another disk."
 

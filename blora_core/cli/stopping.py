@@ -4,7 +4,6 @@ import ctypes
 import os
 import signal
 import sys
-import threading
 import time
 from collections.abc import Callable
 
@@ -42,20 +41,6 @@ def noted_requests() -> list[int]:
     signal.signal(signal.SIGINT, note)
     _on_requests(note)
     return arrived
-
-
-def stop_when_stdin_closes() -> None:
-    """Let the parent ask by closing a pipe, as its death does too. On Windows it could send no signal but a kill."""
-    # On Windows, loading NumPy's libraries hangs while another thread reads the standard input itself.
-    pipe = os.dup(0)
-    with open(os.devnull, "rb") as nothing:
-        os.dup2(nothing.fileno(), 0)
-
-    def watch() -> None:
-        os.read(pipe, 1)
-        signal.raise_signal(signal.SIGTERM)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def stop_when_the_console_closes() -> None:

@@ -3,7 +3,7 @@
 import logging
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import diffusers
 import torch
@@ -28,21 +28,44 @@ _CONFIGS = [
 ]
 
 
-def load_model(spec: ModelSpec, device_name: str, *, fast: bool = False, dtype: torch.dtype | None = None) -> Model:
+class Weights(NamedTuple):
+    """A model as it lies in the host's memory."""
+
+    pipe: Any
+    decoder: Any | None
+
+
+def load_model(
+    spec: ModelSpec,
+    device_name: str,
+    *,
+    fast: bool = False,
+    dtype: torch.dtype | None = None,
+    weights: Weights | None = None,
+) -> Model:
+    """It takes over the weights that it is given, or else loads its own."""
     device = torch.device(device_name)
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    # 16 bits pay only at full size, and float16 is what the paper uses and every card has.
-    half = device.type != "cpu" and spec.text_width == SDXL_TEXT_WIDTH
-    dtype = dtype or (torch.float16 if half else torch.float32)
+    if spec.finisher.one_thread:
+        torch.set_num_threads(1)
     plan = choose_plan(device, fast=fast)
+    pipe, decoder = weights or load_weights(spec, device_name, dtype)
+    return Model(pipe, device, plan, decoder, spec.profile)
+
+
+def load_weights(spec: ModelSpec, device_name: str, dtype: torch.dtype | None = None) -> Weights:
+    """In the precision that suits a device, which is not touched."""
+    # 16 bits pay only at full size, and float16 is what the paper uses and every card has.
+    half = device_name != "cpu" and spec.text_width == SDXL_TEXT_WIDTH
+    dtype = dtype or (torch.float16 if half else torch.float32)
     quieten()
     with failing_as(f"The model {spec.model.name} could not be downloaded or loaded"):
         pipe = _pipeline(spec.source, dtype)
         decoder = _vae(FP16_VAE) if spec.source == SDXL and dtype == torch.float16 else None
     if not _is_sdxl(pipe):
         raise InputError(f"{spec.model.name} has the wrong architecture: it is not an SDXL text-to-image model.")
-    return Model(pipe, device, plan, decoder, spec.profile)
+    return Weights(pipe, decoder)
 
 
 def quieten() -> None:

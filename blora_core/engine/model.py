@@ -112,15 +112,8 @@ class Model:
         if self.dtype != torch.float32 and free < least:
             raise InputError(f"{method.label} needs {least} GB free on the card, which has {free:.1f}. B-LoRA fits.")
 
-    def check_text(self, prompt: str) -> None:
-        """The encoders would cut a long prompt short, and with it the style at its end."""
-        for tokenizer in (self.pipe.tokenizer, self.pipe.tokenizer_2):
-            count, limit = len(tokenizer(prompt, verbose=False).input_ids), tokenizer.model_max_length
-            if count > limit:
-                raise InputError(f"The prompt is too long: it has {count} tokens, and the model reads {limit}.")
-
     def _encode_text(self, prompt: str) -> Encoded:
-        self.check_text(prompt)
+        check_text(self.pipe, prompt)
         states, _, pooled, _ = self.pipe.encode_prompt(prompt, device=self.device, do_classifier_free_guidance=False)
         return Encoded(states, pooled.to(self.dtype))
 
@@ -128,3 +121,11 @@ class Model:
         """SDXL's size conditioning, (1, 6): made at this size, and not cropped."""
         width, height = size
         return torch.tensor([[height, width, 0, 0, height, width]], dtype=self.dtype, device=self.device)
+
+
+def check_text(pipe: Any, prompt: str) -> None:
+    """The encoders would cut a long prompt short, and with it the style at its end."""
+    for tokenizer in (pipe.tokenizer, pipe.tokenizer_2):
+        count, limit = len(tokenizer(prompt, verbose=False).input_ids), tokenizer.model_max_length
+        if count > limit:
+            raise InputError(f"The prompt is too long: it has {count} tokens, and the model reads {limit}.")

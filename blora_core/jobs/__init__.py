@@ -1,1 +1,1 @@
-"""Background work. `queue` is what callers see, `worker` owns a device, and `ownership` and `keeping` are the rules."""
+"""Background work. Callers see `queue`, and `scheduler` gives it out by the rules in `ownership` and `turns`."""

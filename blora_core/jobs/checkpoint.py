@@ -36,9 +36,12 @@ class Checkpoint:
             yield
         except (GeneratorExit, KeyboardInterrupt):
             if trainer.done > resumed_at and not trainer.updating:
-                wait(filter(None, [self._writing]))
-                self._write(trainer.state())
+                self.save(trainer)
             raise
+
+    def save(self, trainer: Trainer) -> None:
+        wait(filter(None, [self._writing]))
+        self._write(trainer.state())
 
     def resume(self, trainer: Trainer) -> None:
         with suppress(OSError, SafetensorError):  # Without one that can be read, it ends the same, only later.

@@ -1,8 +1,8 @@
-"""A worker's side of the queue: taking jobs, and saying how they go."""
+"""A scheduler's side of the queue: taking jobs, and saying how they go."""
 
 import time
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -13,126 +13,148 @@ from .tasks import Task, Urgency, parse_task
 
 DEATHS = 5
 _KILLER = "It ended the worker several times without getting further, perhaps for lack of memory."
+JobId = tuple[str, str]  # Its owner, and the key of the file that it makes.
 
 
-class Job(NamedTuple):
-    owner: str
-    task: Task
+class Offer(NamedTuple):
+    """A job that could run."""
+
+    id: JobId
+    on_device: bool
+    lane: int
+    asked: float
 
     @property
-    def id(self) -> tuple[str, str]:
-        return self.owner, self.task.target
+    def owner(self) -> str:
+        return self.id[0]
 
     @property
-    def row(self) -> sa.ColumnElement[bool]:
-        return (jobs.c.owner == self.owner) & (jobs.c.key == self.task.target)
+    def place(self) -> tuple[int, float]:
+        """Among its owner's jobs. The lowest comes first."""
+        return self.lane, self.asked
 
 
 class Claims:
-    """The jobs that one worker has on its device, or else beside it."""
+    """The jobs that one scheduler has taken."""
 
-    def __init__(self, database: Database, model: str, worker: str, *, on_device: bool) -> None:
-        self.database, self.worker = database, worker
-        self._ours = (jobs.c.worker == worker) & (jobs.c.on_device == on_device)
-        offered = sa.select(jobs.c.owner, jobs.c.task).where(jobs.c.model == model, jobs.c.on_device == on_device)
-        # Built once, since an idle worker does nothing but run these.
-        self._lanes = sa.select(jobs.c.owner, jobs.c.key, jobs.c.lane).where(self._ours)
-        self._unchecked = offered.where(jobs.c.status == "waiting", jobs.c.checked.is_(False)).limit(20)
-        queued = offered.where(jobs.c.status == "queued", jobs.c.lane < sa.bindparam("before"))
-        self._next = queued.order_by(jobs.c.lane, jobs.c.turn, jobs.c.asked).limit(1)
+    def __init__(self, database: Database, model: str, scheduler: str) -> None:
+        self.database, self._scheduler, self._ours = database, scheduler, jobs.c.worker == scheduler
+        of_the_model = jobs.c.model == model
+        # Built once, since an idle scheduler does nothing but run these.
+        self._lanes = sa.select(*jobs.c["owner", "key", "lane"]).where(self._ours)
+        unchecked = (of_the_model, jobs.c.status == "waiting", jobs.c.checked.is_(False))
+        self._unchecked = sa.select(*jobs.c["owner", "task"]).where(*unchecked).limit(20)
+        first = sa.func.min(jobs.c.lane * 1e10 + jobs.c.asked)  # SQLite takes the other columns from that row.
+        queued = sa.select(*jobs.c["owner", "key", "on_device", "lane", "asked"], first).where(
+            of_the_model, jobs.c.status == "queued"
+        )
+        self._offers = queued.group_by(jobs.c.owner, jobs.c.on_device).order_by(jobs.c.asked)
 
-    def lanes(self) -> dict[tuple[str, str], int]:
-        """The lane of each job that is still this worker's."""
-        return self.database.read(lambda database: {(row[0], row[1]): row[2] for row in database.execute(self._lanes)})
+    def lanes(self) -> dict[JobId, int]:
+        """The lane of each job that is still this scheduler's."""
+        return {(row.owner, row.key): row.lane for row in self._rows(self._lanes)}
 
-    def take(self, before: int = 2 * len(Urgency)) -> Job | None:
-        """The first queued job of a lane before this one."""
+    def offers(self) -> list[Offer]:
+        """Each person's most urgent queued job, on the device and beside it."""
+        return [Offer((row.owner, row.key), row.on_device, row.lane, row.asked) for row in self._rows(self._offers)]
 
-        def peek(database: sa.Connection) -> Job | None:
-            row = database.execute(self._next, {"before": before}).first()
-            return Job(row.owner, parse_task(row.task)) if row else None
+    def unchecked(self) -> list[tuple[str, Task]]:
+        """The owners and tasks of waiting jobs that no worker has looked at yet."""
+        return [(row.owner, parse_task(row.task)) for row in self._rows(self._unchecked)]
 
-        def claim(database: sa.Connection) -> Job | None:
-            if job := peek(database):
-                database.execute(jobs.update().where(job.row).values(status="running", worker=self.worker))
-            return job
+    def take(self, job: JobId) -> Task | None:
+        """None if it is no longer queued."""
+        change = jobs.update().where(_row(job), jobs.c.status == "queued").returning(jobs.c.task)
+        change = change.values(status="running", worker=self._scheduler, holding=True)
+        task = self.database.write(lambda database: database.scalar(change))
+        return parse_task(task) if task else None
 
-        return self.database.read(peek) and self.database.write(claim)
-
-    def unchecked(self) -> list[Job]:
-        """Waiting jobs that no worker has looked at yet."""
-        rows = self.database.read(lambda database: database.execute(self._unchecked).all())
-        return [Job(row.owner, parse_task(row.task)) for row in rows]
-
-    def pass_check(self, job: Job) -> None:
-        self.database.write(lambda database: database.execute(jobs.update().where(job.row).values(checked=True)))
-
-    def refuse(self, job: Job, problem: str) -> None:
-        self.database.write(lambda database: _fail(database, *job.id, problem))
-
-    def hold(self, job: Job) -> None:
-        """Say which job a death of the worker would be counted against."""
-        change = jobs.update().where(self._ours).values(holding=job.row)
+    def hold(self, job: JobId, *, holding: bool) -> None:
+        """Say whether a death of its worker would be counted against it."""
+        change = jobs.update().where(_row(job), self._ours).values(holding=holding)
         self.database.write(lambda database: database.execute(change))
 
-    def report(self, job: Job, progress: Progress) -> None:
+    def note_check(self, job: JobId, problem: str) -> None:
         def record(database: sa.Connection) -> None:
-            this = jobs.update().where(job.row, self._ours)
-            database.execute(this.values(progress=progress.model_dump_json()))
-            database.execute(this.where(jobs.c.furthest < progress.done).values(furthest=progress.done, deaths=0))
+            if database.execute(jobs.update().where(_row(job), UNFINISHED).values(checked=True)).rowcount and problem:
+                _fail(database, *job, problem)
 
         self.database.write(record)
 
-    def end(self, job: Job, problem: str) -> bool:
-        """False if the job was no longer this worker's."""
+    def report(self, progresses: Mapping[JobId, Progress]) -> None:
+        def record(database: sa.Connection) -> None:
+            rows = [
+                {"o": owner, "k": key, "p": one.model_dump_json(), "d": one.done}
+                for (owner, key), one in progresses.items()
+            ]
+            database.execute(_REPORT.where(self._ours), rows)
+
+        self.database.write(record)
+
+    def end(self, job: JobId, problem: str) -> bool:
+        """False if the job was no longer this scheduler's."""
+        owner, target = job
 
         def record(database: sa.Connection) -> bool:
-            if not database.execute(sa.select(jobs.c.key).where(job.row, self._ours)).first():
+            if not database.execute(sa.select(jobs.c.key).where(_row(job), self._ours)).first():
                 return False
             if problem:
-                _fail(database, *job.id, problem)
+                _fail(database, owner, target, problem)
                 return True
-            database.execute(jobs.delete().where(job.row))
-            for key, awaits in _awaiting(database, *job.id).items():
-                rest = [need for need in awaits if need != job.task.target]
-                database.execute(jobs.update().where(jobs.c.owner == job.owner, jobs.c.key == key).values(awaits=rest))
-            settle(database, job.owner)
+            database.execute(jobs.delete().where(_row(job)))
+            for key, awaits in _awaiting(database, owner, target).items():
+                rest = [need for need in awaits if need != target]
+                database.execute(jobs.update().where(_row((owner, key))).values(awaits=rest))
+            settle(database, owner)
             return True
 
         return self.database.write(record)
 
-    def give_back(self, job_id: tuple[str, str]) -> None:
-        this = sa.tuple_(jobs.c.owner, jobs.c.key).in_([job_id])
-        self.database.write(lambda database: _requeue(database, this & self._ours))
+    def give_back(self, ids: Collection[JobId], *, died: bool = False) -> None:
+        self._requeue(sa.tuple_(jobs.c.owner, jobs.c.key).in_(ids) & self._ours, died=died)
+
+    def take_over(self, alive: Callable[[], Collection[str]]) -> None:
+        """Queue the jobs of schedulers that have died."""
+        busy = {row.worker for row in self._rows(sa.select(jobs.c.worker).distinct().where(jobs.c.worker.is_not(None)))}
+        if dead := busy - {self._scheduler, *alive()}:
+            self._requeue(jobs.c.worker.in_(dead), died=True)
+
+    def forget_old_failures(self) -> None:
+        old = jobs.delete().where(~UNFINISHED, jobs.c.asked < time.time() - 7 * 24 * 3600)
+        self.database.write(lambda database: database.execute(old))
+
+    def _requeue(self, which: sa.ColumnElement[bool], *, died: bool) -> None:
+        """A death counts against the jobs that were being worked on."""
+
+        def record(database: sa.Connection) -> None:
+            if died:
+                database.execute(jobs.update().where(which, jobs.c.holding).values(deaths=jobs.c.deaths + 1))
+            killers = sa.select(jobs.c.owner, jobs.c.key).where(which, jobs.c.deaths >= DEATHS)
+            for owner, key in database.execute(killers).all():
+                _fail(database, owner, key, _KILLER)
+            database.execute(
+                jobs.update().where(which).values(status="queued", worker=None, holding=False, progress=None)
+            )
+
+        self.database.write(record)
+
+    def _rows(self, query: sa.Executable) -> Sequence[sa.Row[Any]]:
+        return self.database.read(lambda database: database.execute(query).all())
 
 
-def busy_workers(database: Database) -> set[str]:
-    query = sa.select(jobs.c.worker).distinct().where(jobs.c.worker.is_not(None))
-    return database.read(lambda connection: set(connection.scalars(query)))
+_REPORT = (
+    jobs.update()
+    .where(jobs.c.owner == sa.bindparam("o"), jobs.c.key == sa.bindparam("k"))
+    .values(
+        progress=sa.bindparam("p"),
+        furthest=sa.func.max(jobs.c.furthest, sa.bindparam("d")),
+        deaths=sa.case((jobs.c.furthest < sa.bindparam("d"), 0), else_=jobs.c.deaths),  # Getting further clears them.
+    )
+)
 
 
-def take_back(database: Database, workers: Collection[str], *, died: bool) -> None:
-    """Queue the jobs of workers that are gone. A death counts against the job that each was busy with."""
-    theirs = jobs.c.worker.in_(workers)
-
-    def record(connection: sa.Connection) -> None:
-        if died:
-            connection.execute(jobs.update().where(theirs, jobs.c.holding).values(deaths=jobs.c.deaths + 1))
-        killers = sa.select(jobs.c.owner, jobs.c.key).where(theirs, jobs.c.deaths >= DEATHS)
-        for owner, key in connection.execute(killers).all():
-            _fail(connection, owner, key, _KILLER)
-        _requeue(connection, theirs)
-
-    database.write(record)
-
-
-def forget_old_failures(database: Database) -> None:
-    old = jobs.delete().where(~UNFINISHED, jobs.c.asked < time.time() - 7 * 24 * 3600)
-    database.write(lambda connection: connection.execute(old))
-
-
-def _requeue(database: sa.Connection, which: sa.ColumnElement[bool]) -> None:
-    database.execute(jobs.update().where(which).values(status="queued", worker=None, holding=False, progress=None))
+def _row(job: JobId) -> sa.ColumnElement[bool]:
+    return (jobs.c.owner == job[0]) & (jobs.c.key == job[1])
 
 
 def _fail(database: sa.Connection, owner: str, key: str, problem: str) -> None:

@@ -1,4 +1,4 @@
-"""The tables of unfinished work, in SQLite or Postgres. They hold no finished work, so a damaged file is replaced."""
+"""The tables of unfinished work, in SQLite. They hold no finished work, so a damaged file is replaced."""
 
 import logging
 import sqlite3
@@ -10,7 +10,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 from filelock import FileLock
 
-from ..errors import InputError, failing_as, one_line
+from ..errors import InputError, one_line
 from ..store.config import Config
 
 _Result = TypeVar("_Result")
@@ -30,16 +30,15 @@ jobs = sa.Table(
     sa.Column("awaits", sa.JSON),  # Those of its needs that other jobs are still making.
     sa.Column("status", sa.String),  # waiting, queued, running or failed
     sa.Column("lane", sa.Integer),
-    sa.Column("turn", sa.Integer),
     sa.Column("asked", sa.Double),
     sa.Column("checked", sa.Boolean, default=False),
-    sa.Column("worker", sa.String, index=True),
+    sa.Column("worker", sa.String, index=True),  # The scheduler whose worker has it.
     sa.Column("holding", sa.Boolean, default=False),  # Whether it is the one that its worker is busy with.
     sa.Column("progress", sa.String),
     sa.Column("furthest", sa.Integer, default=0),
     sa.Column("deaths", sa.Integer, default=0),  # Of workers that held it, since it last got further.
     sa.Column("problem", sa.String, default=""),
-    sa.Index("blora_queue", "model", "status", "on_device", "lane", "turn", "asked"),
+    sa.Index("blora_queue", "model", "status", "on_device", "lane", "asked"),
     sa.Index("blora_unchecked", "status", "checked"),
 )
 wants = sa.Table(
@@ -50,13 +49,6 @@ wants = sa.Table(
     sa.Column("key", sa.String, primary_key=True),
     sa.Column("urgency", sa.Integer),
 )
-workers = sa.Table(
-    "blora_workers",
-    _tables,
-    sa.Column("id", sa.String, primary_key=True),
-    sa.Column("report", sa.String),
-    sa.Column("heard", sa.DateTime(timezone=True)),
-)
 
 
 class DatabaseDownError(InputError):
@@ -65,20 +57,11 @@ class DatabaseDownError(InputError):
 
 class Database:
     def __init__(self, config: Config) -> None:
-        self._state = config.state
-        with failing_as("BLORA_DATABASE_URL cannot be read"):
-            url = sa.make_url(
-                config.database_url or sa.URL.create("sqlite", database=str(config.state / "jobs.sqlite"))
-            )
-        self._file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+        self._state, self._file = config.state, config.state / "jobs.sqlite"
         self._opened: int | None = None  # The inode of the file that the connections are to.
-        if self._file:
-            self.engine = sa.create_engine(url, connect_args={"timeout": 5}, max_overflow=-1)
-            sa.event.listen(self.engine, "connect", lambda sqlite, _: sqlite.execute("PRAGMA synchronous=NORMAL"))
-        else:
-            timeouts = {"connect_timeout": 3, "tcp_user_timeout": 5000}
-            url = url.set(drivername="postgresql+psycopg")
-            self.engine = sa.create_engine(url, connect_args=timeouts, pool_pre_ping=True, max_overflow=30)
+        url = sa.URL.create("sqlite", database=str(self._file))
+        self.engine = sa.create_engine(url, connect_args={"timeout": 5}, max_overflow=-1)
+        sa.event.listen(self.engine, "connect", lambda sqlite, _: sqlite.execute("PRAGMA synchronous=NORMAL"))
         self.read(lambda _: None)
 
     def read(self, work: Callable[[sa.Connection], _Result]) -> _Result:
@@ -86,20 +69,21 @@ class Database:
             try:
                 return self._run(work)
             except sa.exc.DBAPIError as error:
-                if not (self._file and _is_damage(error)):
+                if not _is_damage(error):
                     raise
                 self._set_aside(self._file)
                 return self._run(work)
         except (sa.exc.SQLAlchemyError, OSError) as error:
             log.debug("The job database failed", exc_info=True)
-            cause = "its disk may be full" if self._file else "it may be down"
-            raise DatabaseDownError(f"The job database is not answering: {cause}. Finished work is safe.") from error
+            raise DatabaseDownError(
+                "The job database is not answering: its disk may be full. Finished work is safe."
+            ) from error
 
     def write(self, work: Callable[[sa.Connection], _Result]) -> _Result:
         """One transaction, alone among writers."""
 
         def alone(connection: sa.Connection) -> _Result:
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self._file else "SELECT pg_advisory_xact_lock(1)")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
             return work(connection)
 
         return self.read(alone)
@@ -112,7 +96,7 @@ class Database:
 
     def _inode(self) -> int | None:
         with suppress(FileNotFoundError):
-            return self._file.stat().st_ino if self._file else 0
+            return self._file.stat().st_ino
         return None
 
     def _open(self) -> None:
@@ -121,9 +105,7 @@ class Database:
             self.engine.dispose()
             try:
                 with self.engine.begin() as connection:
-                    # In WAL mode, pages read while workers write.
-                    setup = "PRAGMA journal_mode=WAL" if self._file else "SELECT pg_advisory_xact_lock(1)"
-                    connection.exec_driver_sql(setup)
+                    connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # Pages then read while the scheduler writes.
                     _tables.create_all(connection)
             finally:
                 self._opened = self._inode()

@@ -1,4 +1,4 @@
-"""From a recipe to its picture: the model's own, then enlarged or finished, then laid over its source."""
+"""All that the device does for a recipe: the model's own picture, enlarged if it is to be."""
 
 import base64
 import time
@@ -19,10 +19,9 @@ from ..values.picture import encoded
 from ..values.recipe import Recipe
 from ..values.settings import Profile
 from ..values.tiles import TILE_REDRAW, tiles
-from .painting import finished
 from .progress import Progress, steps_of
 from .recovery import Recovery
-from .sources import mask_to_draw, over_the_source, source_to_draw
+from .sources import mask_to_draw, source_to_draw
 
 PREVIEW_SECONDS = 0.25
 REFERENCE_CAPTION = "A picture"
@@ -38,26 +37,22 @@ class Drawer:
         self.recovery, self.model, self.profile = recovery, recovery.model, profile
         self.library, self.recipe, self.adapters = library, recipe, adapters
         self.done, self.total = 0, steps_of(recipe, profile)
-        self.seconds = {"drawing": 0.0, "finishing": 0.0}
+        self.seconds = 0.0
         self._started, self._preview, self._previewed = time.monotonic(), "", -PREVIEW_SECONDS
 
-    def picture(self) -> Drawn:
+    def drawing(self) -> Generator[Progress, None, Drawing]:
         recipe, guides = self.recipe, self._guides()
         self._started = time.monotonic()  # The guides may have had to download.
         if recipe.by.shared_attention:
             guides = [(yield from self._aligned_with_picture())]
         picture = yield from self._sample(recipe, guides)
-        if recipe.finish:
-            plain = (yield from self._sample(recipe.in_style_colours(), guides)) if recipe.has_own_colours else picture
-            started = time.monotonic()
-            picture = finished(self.library, recipe, Drawing(picture, plain))
-            self.seconds["finishing"] = time.monotonic() - started
-        elif recipe.output_size:
+        if recipe.output_size:
             picture = picture.resize(recipe.output_size, Image.Resampling.LANCZOS)
-            if recipe.enlarged:
-                yield from self._add_detail(picture, [guide for guide in guides if isinstance(guide, Instant)])
-        self.seconds["drawing"] = time.monotonic() - self._started - self.seconds["finishing"]
-        return over_the_source(self.library, recipe, picture)
+        if recipe.enlarged:
+            yield from self._add_detail(picture, [guide for guide in guides if isinstance(guide, Instant)])
+        plain = (yield from self._sample(recipe.in_style_colours(), guides)) if recipe.has_own_colours else picture
+        self.seconds = time.monotonic() - self._started
+        return Drawing(picture, plain)
 
     def _guides(self) -> list[Guide]:
         recipe, source, guides = self.recipe, self.recipe.source, list[Guide]()

@@ -13,7 +13,7 @@ UNFINISHED = jobs.c.status != "failed"
 def settle(database: sa.Connection, owner: str) -> None:
     """Bring one person's jobs in line with their requests. Every change to either ends here."""
     mine = jobs.c.owner == owner
-    columns = jobs.c["key", "model", "awaits", "status", "preparatory", "lane"]
+    columns = jobs.c["key", "awaits", "status", "preparatory", "lane"]
     rows = database.execute(sa.select(*columns).where(mine, UNFINISHED).order_by(jobs.c.asked)).all()
     asked = sa.select(wants.c.key, sa.func.min(wants.c.urgency)).where(wants.c.owner == owner).group_by(wants.c.key)
     urgencies = _needed({row.key: row.awaits for row in rows}, dict(database.execute(asked).all()))
@@ -22,16 +22,13 @@ def settle(database: sa.Connection, owner: str) -> None:
     unfinished = sa.select(jobs.c.key).where(mine, UNFINISHED)
     database.execute(wants.delete().where(wants.c.owner == owner, wants.c.key.not_in(unfinished)))
 
-    turns: dict[tuple[str, int], int] = {}
     for row in rows:
         if row.key not in urgencies:
             continue
         this = jobs.update().where(mine, jobs.c.key == row.key)
         lane = 2 * urgencies[row.key] + row.preparatory
         if lane != row.lane:
-            turn = turns.get((row.model, lane)) or _next_turn(database, owner, row.model, lane)
-            database.execute(this.values(lane=lane, turn=turn))
-            turns[row.model, lane] = turn + 1
+            database.execute(this.values(lane=lane))
         if row.status == "waiting" and not row.awaits:
             database.execute(this.values(status="queued"))
 
@@ -57,10 +54,3 @@ def _needed(awaits: Mapping[str, Sequence[str]], asked: Mapping[str, int]) -> di
     if hopeless:
         return _needed({key: needs for key, needs in awaits.items() if key not in hopeless}, asked)
     return urgencies
-
-
-def _next_turn(database: sa.Connection, owner: str, model: str, lane: int) -> int:
-    """People take turns: a job goes after its owner's last, and somebody's first goes to the front."""
-    same_lane = (jobs.c.model == model, jobs.c.lane == lane, UNFINISHED)
-    last: int | None = database.scalar(sa.select(sa.func.max(jobs.c.turn)).where(*same_lane, jobs.c.owner == owner))
-    return last + 1 if last else database.scalar(sa.select(sa.func.min(jobs.c.turn)).where(*same_lane)) or 1

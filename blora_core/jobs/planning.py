@@ -1,5 +1,6 @@
 """Works out which tasks some pictures take, and refuses at once those that could not be done."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,6 +23,11 @@ class Estimate(NamedTuple):
     learnings: int
     gigabytes: float  # Still to be downloaded.
     seconds: float | None  # None before such work has been measured.
+    metered: bool = False  # Whether those are the device's, and paid for.
+
+    @property
+    def price(self) -> str:
+        return f"about {math.ceil(self.seconds)} GPU seconds" if self.metered and self.seconds else ""
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,7 @@ class Planner:
     spec: ModelSpec
     library: Library
     limits: Limits | None
+    metered: bool = False
 
     def pictures(self, outputs: Sequence[Output], *, score: bool = False, cards: Iterable[Card] = ()) -> list[Task]:
         """All that is missing for these pictures, in order. `cards` may add some that are not in the library yet."""
@@ -76,16 +83,17 @@ class Planner:
     def estimate(self, tasks: Sequence[Task]) -> Estimate:
         profile, pace = self.spec.profile, Pace.read(self.library.config, self.spec)
         recipes = [task.output.recipe for task in tasks if isinstance(task, Draw)]
-        each = [task.seconds(pace, profile) for task in tasks]
+        each = [self._seconds(task, pace) for task in tasks]
         return Estimate(
             learnings=sum(task.preparatory for task in tasks),
             gigabytes=gigabytes_to_fetch(model for recipe in recipes for model in recipe.auxiliary_models(profile)),
             seconds=None if None in each else sum(filter(None, each)),
+            metered=self.metered,
         )
 
     def forecast(self, study: Study) -> str:
         """What starting it would take, in a sentence."""
-        learnings, gigabytes, seconds = self.estimate(self.study(study))
+        learnings, gigabytes, seconds, _ = estimate = self.estimate(self.study(study))
         work = counted(len(study.outputs), "picture" if study.kind == "batch" else "cell")
         if learnings:
             work += f", {learnings} to learn first"
@@ -93,4 +101,11 @@ class Planner:
             work += f", {gigabytes:.1f} GB to download"
         if seconds is None:
             return f"{work}: the time is known once a first picture has been made."
-        return f"{work}: about {duration(seconds)}." if seconds else f"{work}: drawn already."
+        return f"{work}: {estimate.price or f'about {duration(seconds)}'}." if seconds else f"{work}: drawn already."
+
+    def _seconds(self, task: Task, pace: Pace) -> float | None:
+        """Where time is paid for, each job has to start, and the finish costs nothing."""
+        seconds = task.seconds(pace.but(finishing=0) if self.metered else pace, self.spec.profile)
+        if seconds and isinstance(task, Learn):
+            seconds *= 1 - self.library.share_learned(task.card)
+        return seconds + (pace.starting or 0) * math.ceil(seconds / 60) if seconds and self.metered else seconds

@@ -1,5 +1,6 @@
 """How far work is, and how long it takes."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
 
@@ -27,7 +28,7 @@ class State(Value):
 
     kind: Literal["ready", "running", "queued", "waiting", "stopped", "failed"]
     progress: Progress | None = None
-    ahead: int = 0  # Jobs before it in its queue.
+    ahead: int = 0  # Its owner's jobs that come before it.
     problem: str = ""
 
     @property
@@ -47,6 +48,7 @@ class Pace(Stored):
     drawing: float | None = None  # A step.
     drafting: float | None = None  # A step.
     finishing: float | None = None  # A megapixel.
+    starting: float | None = None  # Before the first step, where each job has to load the model.
 
     @classmethod
     def read(cls, config: Config, spec: ModelSpec) -> Self:
@@ -55,8 +57,13 @@ class Pace(Stored):
         except (OSError, InputError):
             return cls()
 
-    def write(self, config: Config, spec: ModelSpec) -> None:
-        write_atomically(_pace_path(config, spec), self.model_dump_json().encode())
+    @classmethod
+    def note(cls, config: Config, spec: ModelSpec, **measured: float | None) -> None:
+        """Keep those of these figures that are known."""
+        pace = cls.read(config, spec)
+        if pace.overridden(**measured) != pace:
+            with suppress(OSError):
+                write_atomically(_pace_path(config, spec), pace.overridden(**measured).model_dump_json().encode())
 
 
 def steps_of(recipe: Recipe, profile: Profile) -> int:

@@ -10,9 +10,10 @@ from ..store.config import Config
 from ..values.model_spec import ModelSpec
 from .database import Database, jobs, wants
 from .ownership import UNFINISHED, settle
+from .presence import schedulers
 from .progress import Progress, State
-from .roster import Report, Roster
 from .tasks import Task, Urgency
+from .workers.interface import Report
 
 
 class Jobs:
@@ -21,10 +22,10 @@ class Jobs:
     def __init__(self, config: Config, spec: ModelSpec) -> None:
         self.model = spec.model.id
         self.database = Database(config)
-        self.roster = Roster(self.database)
+        self._config = config
 
     def workers(self) -> list[Report]:
-        return [report for report in self.roster.alive() if report.model == self.model]
+        return [report for one in schedulers(self._config) if one.model == self.model for report in one.workers]
 
     def submit(self, owner: str, name: str, tasks: Sequence[Task], urgency: Urgency) -> None:
         """Want these tasks done, in place of whatever the request of this name wanted before."""
@@ -84,27 +85,24 @@ class Jobs:
 
     def states(self, owner: str, keys: Collection[str], *, places: bool = True) -> dict[str, State]:
         """The state of each of these files that has a job. With `places`, the first few say how many are ahead."""
-        columns = jobs.c["key", "status", "progress", "problem", "on_device", "lane", "turn", "asked"]
+        columns = jobs.c["key", "status", "progress", "problem", "on_device", "lane", "asked"]
         query = sa.select(*columns).where(jobs.c.owner == owner, jobs.c.key.in_(keys)).order_by(jobs.c.asked)
 
         def look(database: sa.Connection) -> dict[str, State]:
             rows = database.execute(query).all()
             queued = [row for row in rows if row.status == "queued"][:12] if places else []
-            ahead = {row.key: self._ahead(database, row) for row in queued}
+            ahead = {row.key: self._ahead(database, owner, row) for row in queued}
             return {row.key: _state(row, ahead.get(row.key, 0)) for row in rows}
 
         return self.database.read(look)
 
-    def _ahead(self, database: sa.Connection, job: sa.Row[Any]) -> int:
-        earlier = sa.tuple_(jobs.c.turn, jobs.c.asked) < sa.tuple_(sa.literal(job.turn), sa.literal(job.asked))
-        rivals = sa.select(sa.func.count()).where(
-            jobs.c.model == self.model,
-            jobs.c.status.in_(["running", "queued"]),
-            jobs.c.on_device == job.on_device,
-            jobs.c.lane == job.lane,
-            (jobs.c.status == "running") | earlier,
+    def _ahead(self, database: sa.Connection, owner: str, job: sa.Row[Any]) -> int:
+        """Other people's jobs are not ahead of it: they share the device."""
+        earlier = sa.tuple_(jobs.c.lane, jobs.c.asked) < sa.tuple_(sa.literal(job.lane), sa.literal(job.asked))
+        own = sa.select(sa.func.count()).where(
+            jobs.c.owner == owner, jobs.c.status.in_(["running", "queued"]), jobs.c.on_device == job.on_device, earlier
         )
-        return database.scalar(rivals) or 0
+        return database.scalar(own) or 0
 
     def _row(self, owner: str, task: Task, coming: Collection[str], asked: float) -> dict[str, Any]:
         return {

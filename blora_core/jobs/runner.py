@@ -3,17 +3,16 @@
 import statistics
 import time
 from collections import deque
-from collections.abc import Generator
-from contextlib import closing, nullcontext, suppress
+from collections.abc import Generator, Sequence
+from contextlib import closing, nullcontext
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from ..engine.load import load_model
-from ..engine.model import Model
+from ..engine.model import Model, check_text
 from ..engine.sample import Factors, place
 from ..engine.score import Scorer
 from ..engine.segment import Segmenter
@@ -32,10 +31,12 @@ from ..values.settings import Profile
 from .checkpoint import Checkpoint
 from .drawing import Drawer
 from .fast_path import FastPath
+from .finishing import Unfinished
 from .progress import Pace, Progress
 from .recovery import Recovery
-from .tasks import Draw, Learn, Score, Select, Task, Work
+from .tasks import Draw, Learn, Score, Select, Task
 
+Work = Generator[Progress, None, Unfinished | None]  # What it returns is left to do, and needs no device.
 ADAPTERS_KEPT = 4  # On the device, at 113 MB each for SDXL.
 
 
@@ -51,8 +52,6 @@ class Runner:
 
     @cached_property
     def model(self) -> Model:
-        if self.spec.finisher.one_thread:
-            torch.set_num_threads(1)
         return load_model(self.spec, self.device, fast=self.config.fast and not self.fast_path.failure())
 
     @cached_property
@@ -72,14 +71,12 @@ class Runner:
         match task:
             case Learn(card=Card(origin=origin)) if origin.training:
                 self.model.check_room(origin.training.by)
-                for prompt in origin.prompts:
-                    self.model.check_text(prompt)
             case Draw(output=Output(recipe=recipe)):
                 self.model.check_room(recipe.by)
-                for text in {recipe.main_text, recipe.spelled(recipe.negative), *recipe.block_texts.values()}:
-                    self.model.check_text(text)
             case Score():
                 self.scorer(task.scorer)
+        for text in task.texts:
+            check_text(self.model.pipe, text)
 
     def run(self, library: Library, task: Task) -> Work:
         """Make the task's file, unless it is there."""
@@ -92,9 +89,8 @@ class Runner:
 
     def complete(self, library: Library, task: Task) -> Generator[Progress, None, None]:
         """Run a task to its very end."""
-        save = yield from self.run(library, task)
-        if save:
-            save()
+        if unfinished := (yield from self.run(library, task)):
+            unfinished.finish()()
 
     def _work(self, library: Library, task: Task) -> Work:
         match task:
@@ -119,15 +115,11 @@ class Runner:
 
     def _draw(self, library: Library, output: Output, profile: Profile) -> Work:
         recipe = output.recipe
-        adapters = {part.adapter: self._adapter(library, part) for part in recipe.adapters}
+        adapters = {ref.adapter: self._adapter(library, ref) for ref in recipe.adapters}
         drawer = Drawer(self.recovery, profile, library, recipe, adapters)
-        picture = yield from drawer.picture()
-        pace = {"drafting" if recipe.draft else "drawing": drawer.seconds["drawing"] / drawer.total}
-        if recipe.finish and recipe.styles and recipe.megapixels > 0.5:  # Small pictures cost more for their size.
-            pace["finishing"] = drawer.seconds["finishing"] / recipe.megapixels
-        self._note_pace(**pace)
-        seconds = sum(drawer.seconds.values())
-        return lambda: library.write(output.key, output.to_png(picture, seconds, library.credits(recipe)))
+        drawing = yield from drawer.drawing()
+        Pace.note(self.config, self.spec, **{"drafting" if recipe.draft else "drawing": drawer.seconds / drawer.total})
+        return Unfinished(library, self.spec, output, drawing, drawer.seconds)
 
     def _select(self, library: Library, task: Select) -> Work:
         yield Progress(done=0, total=1)
@@ -158,22 +150,20 @@ class Runner:
         parents = [read_adapter(library.path(parent.key)).pairs for parent in card.parents]
         pictures = [library.picture(key) for key in card.picture_keys]
         trainer = Trainer(self.model, pictures, card.origin.prompts, training, parents)
-        with checkpoint.keeping(trainer):
-            yield Progress(done=trainer.done, total=training.steps)
-            seconds, resumed, pace = deque[float](maxlen=12 * AHEAD + 1), time.monotonic(), None
-            for step in trainer:
-                seconds.append(time.monotonic() - resumed)
-                # A mean, since one step in a few works ahead for the others. The very first also warms up.
-                pace = statistics.fmean(list(seconds)[1:] or seconds)
-                checkpoint.save_if_due(trainer)
-                yield Progress(done=step.done, total=training.steps, seconds_left=pace * (training.steps - step.done))
+        seconds = deque[float](maxlen=12 * AHEAD + 1)
+        try:
+            with checkpoint.keeping(trainer):
+                yield Progress(done=trainer.done, total=training.steps)
                 resumed = time.monotonic()
-        self._note_pace(learning=pace and pace / training.by.step_cost)
-        return Adapter(trainer.pairs(), card.origin, seconds=(pace or 0) * training.steps)
-
-    def _note_pace(self, **measured: float | None) -> None:
-        with suppress(OSError):
-            Pace.read(self.config, self.spec).overridden(**measured).write(self.config, self.spec)
+                for step in trainer:
+                    seconds.append(time.monotonic() - resumed)
+                    checkpoint.save_if_due(trainer)
+                    left = _pace(seconds) * (training.steps - step.done)
+                    yield Progress(done=step.done, total=training.steps, seconds_left=left)
+                    resumed = time.monotonic()
+        finally:
+            Pace.note(self.config, self.spec, learning=_pace(seconds) / training.by.step_cost or None)
+        return Adapter(trainer.pairs(), card.origin, seconds=_pace(seconds) * training.steps)
 
     def _adapter(self, library: Library, part: AdapterRef) -> Factors:
         if not (path := library.path(adapter_key(part.adapter))).exists():
@@ -193,3 +183,8 @@ class Runner:
     def _embed_for_selecting(self, library: Library, upload: str) -> tuple[Size, Any]:
         picture = library.picture(upload, LARGE)
         return picture.size, self.segmenter.embed(picture)
+
+
+def _pace(seconds: Sequence[float]) -> float:
+    """The mean of a learning's latest steps, since one in a few works ahead for the others. The first also warms up."""
+    return statistics.fmean(list(seconds)[1:] or seconds or [0])

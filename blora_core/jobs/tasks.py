@@ -1,6 +1,5 @@
 """The kinds of work. Each makes one file of a library, and knows what that needs, costs and takes."""
 
-from collections.abc import Callable, Generator
 from enum import IntEnum
 from typing import Annotated, ClassVar, Literal
 
@@ -12,14 +11,11 @@ from ..values.framing import Share
 from ..values.settings import AuxiliaryModel, Profile
 from ..values.source import mask_key
 from ..values.value import Digest, Value, digest
-from .progress import Pace, Progress, steps_of
-
-Save = Callable[[], None]
-Work = Generator[Progress, None, Save | None]  # What it returns is left to do, and needs no device.
+from .progress import Pace, steps_of
 
 
 class Urgency(IntEnum):
-    """Of a request. A device goes to the first that has work, and there to pictures before learning."""
+    """One person's turn goes to the first of these that has work, and there to pictures before learning."""
 
     NOW = 0
     STUDY = 1
@@ -45,6 +41,15 @@ class Learn(Value):
     @property
     def makes(self) -> tuple[list[Card], list[Output]]:
         return [self.card], []
+
+    @property
+    def texts(self) -> list[str]:
+        return self.card.origin.prompts
+
+    @property
+    def pauses(self) -> bool:
+        """Whether it lets another job have the device before it ends."""
+        return True
 
     def seconds(self, pace: Pace, profile: Profile) -> float | None:
         training = self.card.origin.training
@@ -75,6 +80,15 @@ class Draw(Value):
     def makes(self) -> tuple[list[Card], list[Output]]:
         return [], [self.output]
 
+    @property
+    def texts(self) -> set[str]:
+        recipe = self.output.recipe
+        return {recipe.main_text, recipe.spelled(recipe.negative), *recipe.block_texts.values()}
+
+    @property
+    def pauses(self) -> bool:
+        return self.output.recipe.enlarged or self.output.recipe.by.shared_attention
+
     def seconds(self, pace: Pace, profile: Profile) -> float | None:
         recipe = self.output.recipe
         step = pace.drafting if recipe.draft else pace.drawing
@@ -88,6 +102,8 @@ class Score(Value):
     verb: ClassVar = "Scoring"
     on_device: ClassVar = False
     preparatory: ClassVar = False
+    pauses: ClassVar = False
+    texts: ClassVar = ()
 
     kind: Literal["score"] = "score"
     output: Output
@@ -113,6 +129,8 @@ class Select(Value):
     verb: ClassVar = "Selecting"
     on_device: ClassVar = False
     preparatory: ClassVar = False
+    pauses: ClassVar = False
+    texts: ClassVar = ()
     kind: Literal["select"] = "select"
     upload: Digest
     point: tuple[Share, Share]

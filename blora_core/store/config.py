@@ -7,12 +7,13 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
+from ..errors import InputError
+
 
 @dataclass(frozen=True)
 class Config:
     home: Path  # The libraries.
     state: Path  # Jobs, locks and thumbnails. It must be a real disk, and deleting it loses no finished work.
-    database_url: str  # Empty for SQLite in the state folder.
     scorer: str
     fast: bool
 
@@ -23,16 +24,17 @@ class Config:
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> "Config":
-        home = (
-            Path(environment.get("BLORA_HOME") or user_data_path("blora-studio", appauthor=False))
-            .expanduser()
-            .resolve()
-        )
+        if environment.get("BLORA_DATABASE_URL"):
+            raise InputError(
+                "BLORA_DATABASE_URL is no longer used. Unset it, start Ray on each machine in place of `blora worker`,"
+                " and run `blora serve --ray ADDRESS`. Libraries stay where they are. See docs/deployment.md."
+            )
+        home = Path(environment.get("BLORA_HOME") or user_data_path("blora-studio", appauthor=False))
+        home = home.expanduser().resolve()
         state = Path(environment.get("BLORA_STATE") or home / "state").expanduser().resolve()
         return cls(
             home=home,
             state=state,
-            database_url=environment.get("BLORA_DATABASE_URL") or "",
             scorer=environment.get("BLORA_SCORER") or "facebook/dino-vitb8",
             fast=environment.get("BLORA_FAST", "").strip().lower() not in ("0", "off", "false", "no"),
         )

@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from filelock import FileLock
 from PIL import Image
+from safetensors import SafetensorError, safe_open
 
 from ..errors import InputError
 from ..values.adapter import imported_id, read_adapter
@@ -22,8 +23,9 @@ from ..values.delivery import FORMATS, in_format
 from ..values.framing import Size, View, viewed
 from ..values.picture import encoded, is_cutout, picture_size, read_picture
 from ..values.recipe import Recipe
+from ..values.training import Training
 from ..values.value import Stored, digest
-from .card import Card, Family, adapter_key, by_family, entry_key
+from .card import Card, Family, adapter_key, by_family, checkpoint_key, entry_key
 from .config import Config
 from .files import remove_abandoned_drafts, write_atomically
 from .listing import listed
@@ -182,6 +184,12 @@ class Library:
         if not (card and card.uploads and self.has(card.upload_keys[0])):
             return None
         return card.credits or read_credits(self.path(card.upload_keys[0]))
+
+    def share_learned(self, card: Card) -> float:
+        """How far a card's checkpoint is, from 0 to 1."""
+        with suppress(OSError, SafetensorError), safe_open(self.path(checkpoint_key(card.id)), framework="np") as file:
+            return int(file.get_tensor("done")) / (card.origin.training or Training()).steps
+        return 0
 
     def has_picture(self, key: str) -> bool:
         """Whether `picture` can give it."""

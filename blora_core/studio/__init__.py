@@ -2,6 +2,7 @@
 
 from ..jobs.planning import Estimate
 from ..jobs.progress import State
+from ..jobs.workers.interface import Pool
 from ..store.card import Card, adapter_key
 from ..store.config import Config
 from ..store.desk import Desk
@@ -25,6 +26,7 @@ __all__ = [
     "Estimate",
     "Host",
     "Output",
+    "Pool",
     "Sharing",
     "Shelves",
     "State",

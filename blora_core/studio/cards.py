@@ -116,6 +116,11 @@ class Cards:
         self.workshop.learn(fresh)
         return fresh
 
+    def price_of_another(self, card: Card) -> str:
+        """What `train_again` would cost."""
+        training = card.origin.training
+        return self.workshop.price(card.trained_with(training.but(seed=2**62))) if training and card.learned_by else ""
+
     def imported(self, adapter: Adapter, name: str, trigger: str | None) -> Card:
         return self.workshop.intake.adapter(adapter, name, trigger)
 

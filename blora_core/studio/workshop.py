@@ -17,7 +17,7 @@ from ..jobs.ownership import awaited
 from ..jobs.planning import Estimate, Planner
 from ..jobs.progress import State
 from ..jobs.queue import Jobs
-from ..jobs.tasks import Draw, Select, Task, Urgency
+from ..jobs.tasks import Draw, Learn, Select, Task, Urgency
 from ..requests.advice import advice
 from ..requests.checks import check_model
 from ..requests.recall import recall
@@ -49,6 +49,7 @@ class Workshop:
     owner: str = LOCAL
     limits: Limits | None = None
     hold: Hold | None = None
+    metered: bool = False  # Whether the owner pays for the device's time.
 
     @cached_property
     def library(self) -> Library:
@@ -60,7 +61,7 @@ class Workshop:
 
     @cached_property
     def plan(self) -> Planner:
-        return Planner(self.spec, self.library, self.limits)
+        return Planner(self.spec, self.library, self.limits, self.metered)
 
     # Requests
 
@@ -76,12 +77,24 @@ class Workshop:
     def advice(self, outputs: Sequence[Output]) -> list[str]:
         return advice(outputs, self.spec)
 
-    def estimate(self, resolved: Resolved) -> Estimate:
-        """What its picture would take. One that could not be drawn raises."""
-        return self.plan.estimate(self.plan.results([resolved.result()], resolved.cards))
+    def estimate(self, resolved: Resolved, count: int = 1) -> Estimate:
+        """What so many of its pictures would take. One that could not be drawn raises."""
+        *learnings, drawing = self.plan.results([resolved.result()], resolved.cards)
+        return self.plan.estimate([*learnings, *[drawing] * count])
 
     def forecast(self, study: Study) -> str:
         return self.plan.forecast(study)
+
+    def price(self, work: Card | Study | Sequence[Output]) -> str:
+        """What is still to be paid for a learning, a study or some results. Nothing where time is free."""
+        with suppress(InputError):
+            if self.metered and isinstance(work, Card):
+                return self.plan.estimate(self.plan.learning(work)).price
+            if self.metered and not isinstance(work, Card):
+                return self.plan.estimate(
+                    self.plan.study(work) if isinstance(work, Study) else self.plan.results(work)
+                ).price
+        return ""
 
     # Starting
 
@@ -135,7 +148,7 @@ class Workshop:
 
     def draw_samples(self, card: Card) -> None:
         """They wait for the card's learning, and end with it."""
-        own = samples(card, self.library, self.spec).values() if card.listed else ()
+        own = samples(card, self.library, self.spec).values() if card.listed and not self.metered else ()
         if missing := [Draw(output=sample) for sample in own if not self.library.has(sample.key)]:
             self.jobs.submit(self.owner, f"samples of {card.id}", missing, Urgency.SAMPLES)
 
@@ -152,6 +165,9 @@ class Workshop:
             self.limits.check(jobs=sum(owner == self.owner for owner, _ in everyones), server_jobs=len(everyones))
             self.limits.check_room(self.library)
         self.jobs.submit(self.owner, name, tasks, urgency)
+        paid_for = (task.card.id for task in tasks if self.metered and isinstance(task, Learn))
+        for card in self.library.find_cards(paid_for):  # It stays, even if it leaves its slot half learned.
+            self.library.save_card(card.but(provisional=False))
 
     # Watching
 

@@ -2,11 +2,13 @@
 
 import io
 import mmap
+import os
 import struct
 import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -25,8 +27,6 @@ LARGE_PIXELS = 25_000_000
 _profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 SRGB = _profile[:24] + struct.pack(">6H", 2000, 1, 1, 0, 0, 0) + _profile[36:]  # With a date that stays the same.
 Conversion = Callable[[Image.Image], Image.Image]
-# However many people upload at once, the process decodes one large picture and two smaller ones at a time.
-_large_decoder, _decoders = threading.BoundedSemaphore(1), threading.BoundedSemaphore(2)
 
 pi_heif.register_heif_opener()
 # The allocator gives blocks this large straight back. Smaller ones it keeps for each thread that has ever decoded.
@@ -143,7 +143,16 @@ def picture_size(path: Path) -> Size:
 
 def turn_to_decode(picture: Image.Image, cost: int = 1) -> threading.BoundedSemaphore:
     """`cost` is how many times the memory of decoding it the work takes."""
-    return _large_decoder if cost * picture.width * picture.height > LARGE_PIXELS else _decoders
+    return _decoders(os.getpid())[cost * picture.width * picture.height > LARGE_PIXELS]
+
+
+@cache
+def _decoders(_process: int) -> tuple[threading.BoundedSemaphore, threading.BoundedSemaphore]:
+    """However many people upload at once, a process decodes two small pictures and one large one at a time.
+
+    A fork has its own, since the threads that held its parent's are not there to give them back.
+    """
+    return threading.BoundedSemaphore(2), threading.BoundedSemaphore(1)
 
 
 @contextmanager

@@ -11,13 +11,13 @@ from .screen import slot_adapter
 
 
 def learn_slots(event: PageEvent, roles: Collection[Role] = get_args(Role)) -> None:
-    """Stop learning what the slots no longer need, and start on what these of them do."""
+    """Stop learning what the slots no longer need, and start on what these of them do, unless that costs."""
     needed = {role: card for role in get_args(Role) if (card := slot_adapter(event, role))}
     ids = {card.id for card in needed.values()}
     if left := set(event.workspace.learning) - ids:
         event.studio.withdraw(*map(_for_a_slot, left - event.window.learning_elsewhere()))
     event.remember(learning=sorted(ids))
-    for role in needed.keys() & roles:
+    for role in () if event.studio.metered else needed.keys() & roles:
         event.studio.learn(needed[role], _for_a_slot(needed[role].id))
 
 

@@ -6,7 +6,7 @@ from blora_core.values.source import KEEP_LAYOUT
 from ..runtime.event import PageEvent
 from .choices import Values
 from .learning import learn_slots
-from .result_pane import redraw, shown
+from .result_pane import recalled, redraw, shown
 
 
 def follow_control(event: PageEvent) -> None:
@@ -20,7 +20,7 @@ def follow_control(event: PageEvent) -> None:
         event.remember(extras=event.workspace.extras.but(edges=None, redraw=None))
     if not (picture := shown(event)):
         return
-    changed = edited_by(control, values, event.studio.recall(picture))
+    changed = edited_by(control, values, recalled(event, picture))
     if not changed:
         event.notice = "The picture on show has nothing that this changes. It applies when you press Create."
     elif event.studio.resolve(changed).recipe.id != picture.recipe.id:

@@ -73,6 +73,7 @@ class ResultPane:
             mode=event.workspace.mode,
             recent=studio.shelves.latest(RECENT),
             question=studio.shelves.delete_question,
+            asked_with=own,
             deleted=_deleted(event, picture),
             examples=self.examples,
         )
@@ -110,8 +111,17 @@ def shown(event: PageEvent) -> Output | None:
 
 def clicked_request(event: PageEvent) -> Request:
     if output := _output(event, event.click.id):
-        return event.studio.recall(output)
+        return recalled(event, output)
     raise InputError("That picture is no longer in your library.")
+
+
+def recalled(event: PageEvent, output: Output) -> Request:
+    """A picture's request, for a control that shows no price, and so must start no learning that has one."""
+    request = event.studio.recall(output)
+    unlearned = (card for card in event.studio.resolve(request).cards if not event.studio.has(card.key))
+    if event.studio.metered and not all(map(event.studio.cards.is_being_learned, unlearned)):
+        raise InputError("That needs a picture to be learned first. Press Use these settings, and then Create.")
+    return request
 
 
 def _deleted(event: PageEvent, output: Output | None) -> list[str]:

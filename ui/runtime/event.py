@@ -128,7 +128,12 @@ class PageEvent:
     def render(self, template: str, **context: object) -> str:
         url = partial(self.site.links.url, self.studio.owner)
         return _templates.get_template(f"{template}.html").render(
-            url=url, when=self._when, spec=self.site.spec, **context
+            url=url,
+            when=self._when,
+            price=self.studio.price,
+            metered=self.studio.metered,
+            spec=self.site.spec,
+            **context,
         )
 
     def _when(self, seconds: float) -> str:

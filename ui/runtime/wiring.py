@@ -1,7 +1,7 @@
 """What every tab is wired through. Each request brings every control, runs one action, and redraws the open tab."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import gradio as gr
@@ -17,7 +17,7 @@ from .workspace import Window
 Action = Callable[[PageEvent], object]
 Painter = Callable[[PageEvent], str]
 Updates = dict[Any, Any]  # New values or properties, by component.
-BUSY_SECONDS, IDLE_SECONDS = 0.4, 3.0
+BUSY_SECONDS, IDLE_SECONDS, PRESENCE_SECONDS = 0.4, 3.0, 2.0
 # Gradio's own checks would answer a number beyond its slider with an error. Ours name the cause.
 _LISTENING = {"queue": False, "show_progress": "hidden", "api_visibility": "private", "preprocess": False}
 
@@ -109,6 +109,18 @@ class Wiring:
         changes = [control.change for control in self._controls.values()]
         listen(lambda **options: gr.on(changes, **options), "change", _nothing, views, "always_last")
         listen(self._timer.tick, "tick", _nothing, views, "once")
+        if self.site.host.metered:
+            self._connect_presence()
+
+    def _connect_presence(self) -> None:
+        """Hugging Face's frame gives a visitor's token only to requests in Gradio's queue, so these go there."""
+
+        def present(token: str, request: gr.Request) -> None:
+            with suppress(InputError):
+                self.site.host.hear_from(self.site.host.sharing.owner(request.username, token))
+
+        options: dict[str, Any] = _LISTENING | {"queue": True, "concurrency_limit": None, "api_name": "present"}
+        gr.Timer(PRESENCE_SECONDS).tick(present, self._token, **options)
 
     def _start(self, event: PageEvent) -> None:
         event.window.desk.open()

@@ -97,7 +97,7 @@ class Create:
         try:
             resolved = event.studio.resolve(on_screen(event, _first_to_draw(event)))
             recipe, advice = resolved.recipe, event.studio.advice([resolved.result()])
-            wait = _wait(event, event.studio.estimate(resolved))
+            wait = _wait(event.studio.estimate(resolved, len(event.workspace.photos) or event.form["count"]))
         except InputError as error:
             problem = str(error)
         return event.render(
@@ -151,14 +151,15 @@ def _picture_chips(event: PageEvent) -> dict[str, str]:
     return found
 
 
-def _wait(event: PageEvent, estimate: Estimate) -> str:
+def _wait(estimate: Estimate) -> str:
     """What stands between the button and the picture."""
+    if estimate.price:
+        return estimate.price
     if estimate.gigabytes:
         return f"first downloads {estimate.gigabytes:.1f} GB"
     if estimate.learnings:
         return f"once learned, in about {duration(estimate.seconds)}" if estimate.seconds else "once learned"
-    seconds = (estimate.seconds or 0) * (len(event.workspace.photos) or event.form["count"])
-    return f"about {duration(seconds)}" if seconds >= 2 else ""
+    return f"about {duration(estimate.seconds)}" if estimate.seconds and estimate.seconds >= 2 else ""
 
 
 def _words_to_offer(event: PageEvent) -> Sequence[str]:
@@ -215,7 +216,10 @@ def _preview(event: PageEvent) -> None:
 def _example(event: PageEvent) -> None:
     for role, name in zip(get_args(Role), EXAMPLES[event.click.number % len(EXAMPLES)], strict=False):
         place(event, role, event.studio.cards.example(name, training_for(event)))
-    _create(event)
+    if event.studio.metered:
+        event.notice = "The example is ready. Create says what it costs."
+    else:
+        _create(event)
 
 
 def _use_as_content(event: PageEvent) -> None:

@@ -58,7 +58,14 @@ def _paint(event: PageEvent) -> str:
             studio.draw_samples(card)
             event.busy = True
     question = studio.cards.dependants().delete_question
-    context = {"samples": samples, "states": states, "question": question, "paging": paging, "search": search}
+    context = {
+        "samples": samples,
+        "states": states,
+        "question": question,
+        "price_of_another": studio.cards.price_of_another,
+        "paging": paging,
+        "search": search,
+    }
     return event.render("cards", families=families, **context)
 
 
