@@ -13,7 +13,7 @@ test: .venv/dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-long: .venv/dev
-	$(BIN)/pytest -m long --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -m "long and not slow" --numprocesses 2 --dist loadfile
 
 # ZeroGPU and Ray. Whoever reaches a cluster can run code on it, so they get a network that has only loopback.
 test-platforms: .venv/dev

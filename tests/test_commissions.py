@@ -34,6 +34,7 @@ def blora(quick, tmp_path, monkeypatch):
     return lambda *arguments: main(map(str, arguments))
 
 
+@pytest.mark.slow
 def test_twelve_photos_come_in_two_shapes_for_one_training_and_go_to_a_second_library(
     blora, studio, tmp_path, monkeypatch
 ):

@@ -16,6 +16,8 @@ from benchmarks.visitor import Visitor
 
 from .support import CAT, ROOT
 
+pytestmark = pytest.mark.long
+
 
 def run(*command, **options):
     return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout

@@ -104,14 +104,14 @@ def test_on_a_16_gb_card_learning_and_drawing_take_turns_and_come_to_the_same(eq
     torch.testing.assert_close(pictures, plain)
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_a_busy_day_with_graphs_fits_the_plan_for_14_gib():
     found = peaks(SIXTEEN_GB)
 
     assert 12 < found["training"] <= max(found.values()) <= GRAPHS - SIXTEEN_GB.headroom
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_a_whole_unet_training_leaves_room_on_a_36_gb_mac():
     assert training_peak(DREAMBOOTH, mac_plan_for(27 * GIB), mac=True) < 12
     assert training_peak(DREAMBOOTH, MemoryPlan(), mac=True) > 25

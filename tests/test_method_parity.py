@@ -219,5 +219,6 @@ def test_at_full_size_w5_gets_the_ip_adapters_keys_69_to_87():
     assert layers == {f"up_blocks.0.attentions.1.transformer_blocks.{n}": 69 + 2 * n for n in range(10)}
 
 
+@pytest.mark.slow
 def test_an_instant_draft_takes_a_hundredth_of_the_official_recipes_work():
     assert 100 * cost_of("instant, as a draft", 18).tflop < official_tflop()

@@ -15,6 +15,8 @@ from blora_core.studies.grid import Grid
 from .browsing import answer, click, download, open_tab, second_window, settle
 from .support import CAT, NIGHT, recipe_of
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def studio(server):
