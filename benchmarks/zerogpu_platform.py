@@ -22,6 +22,7 @@ import httpx
 from .processes import Server
 
 ROOT = Path(__file__).parent.parent
+GRACE_SECONDS = 20  # Calls of a few seconds on a shared CPU overrun by more than a minute's call on a card would.
 
 
 @dataclass
@@ -43,7 +44,7 @@ class Call:
 
 
 class Allocator(ThreadingHTTPServer):
-    """Grants calls while a token's quota lasts, and kills any that takes longer than it asked for."""
+    """Grants calls while a token's quota lasts, and kills any that takes far longer than it asked for."""
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Requests)
@@ -71,7 +72,7 @@ class Allocator(ThreadingHTTPServer):
 
     def service_actions(self) -> None:
         for call in self.calls:
-            if not call.ended and call.seconds > call.asked:
+            if not call.ended and call.seconds > call.asked + GRACE_SECONDS:
                 call.kill()
 
     def _schedule(self, call: Call) -> tuple[int, dict[str, Any]]:
