@@ -154,3 +154,18 @@ def equipped(tiny, tmp_path_factory):
     }
     (folder / "blora.json").write_text(json.dumps(profile))
     return folder
+
+
+@pytest.fixture
+def command_model(quick):
+    return quick
+
+
+@pytest.fixture
+def blora(command_model, tmp_path, monkeypatch):
+    """The command, in this process and an empty folder."""
+    from blora_core.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BLORA_MODEL", str(command_model))
+    return lambda *arguments: main(map(str, arguments))

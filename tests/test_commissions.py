@@ -8,7 +8,6 @@ from PIL import Image, ImageCms
 
 import blora_core
 from blora_core import InputError, read_picture
-from blora_core.cli import main
 from blora_core.engine.train import Trainer
 from blora_core.values import wording
 from blora_core.values.recipe import Recipe
@@ -25,13 +24,6 @@ from .commissions import (
 from .support import CAT, COFFEE, NIGHT, STARRY, TABBY, files_in, pixel_gap, recent_studies
 
 pytestmark = pytest.mark.long
-
-
-@pytest.fixture
-def blora(quick, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("BLORA_MODEL", str(quick))
-    return lambda *arguments: main(map(str, arguments))
 
 
 @pytest.mark.slow

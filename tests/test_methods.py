@@ -11,7 +11,6 @@ from playwright.sync_api import expect
 
 from benchmarks.processes import Server
 from blora_core import InputError
-from blora_core.cli import main
 from blora_core.engine.devices import GIB, plan_for
 from blora_core.engine.load import load_model
 from blora_core.engine.train import Trainer
@@ -53,10 +52,8 @@ def studio(studio, equipped):
 
 
 @pytest.fixture
-def blora(equipped, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("BLORA_MODEL", str(equipped))
-    return lambda *arguments: main(map(str, arguments))
+def command_model(equipped):
+    return equipped
 
 
 def request_by(studio, method):

@@ -6,7 +6,6 @@ import pytest
 from PIL import Image
 
 import blora_core
-from blora_core.cli import main
 from blora_core.errors import InputError
 from blora_core.requests.request import Request
 from blora_core.scripting.filling import Filler
@@ -48,13 +47,6 @@ def cards(studio, files):
 @pytest.fixture
 def screen(studio):
     return Screen(studio)
-
-
-@pytest.fixture
-def blora(quick, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("BLORA_MODEL", str(quick))
-    return lambda *arguments: main(map(str, arguments))
 
 
 # Methods
